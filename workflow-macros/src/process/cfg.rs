@@ -1,0 +1,105 @@
+//! `#[cfg]` inside the body.
+//!
+//! A macro cannot evaluate a condition, and code that is configured out must not count as a wait or a
+//! use. So the function is handed back to rustc twice, once for each answer. Only one copy survives, and
+//! is compiled again with the answer among its options.
+
+use std::collections::HashMap;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, LitBool, LitStr, Token};
+
+use super::tokens::source;
+
+pub struct Decided {
+    answers: HashMap<String, bool>,
+    undecided: Option<TokenStream>,
+}
+
+pub struct Undecided(TokenStream);
+
+impl Undecided {
+    pub fn variants(self, options: &TokenStream, item: TokenStream) -> TokenStream {
+        let (text, condition) = (source(&self.0), self.0);
+        let mut variants = code! {
+            #[cfg(#condition)] #[::workflow_runtime::process(#options __cfg #text = true)] #item
+            #[cfg(not(#condition))] #[::workflow_runtime::process(#options __cfg #text = false)]
+        };
+        variants.extend(item);
+        variants
+    }
+}
+
+impl Decided {
+    pub fn parse(options: &TokenStream) -> syn::Result<Self> {
+        let answers = |input: ParseStream| {
+            let mut answers = HashMap::new();
+            while !input.is_empty() {
+                if !input.parse::<syn::Ident>().is_ok_and(|mark| mark == "__cfg") {
+                    return Err(syn::Error::new_spanned(options, "`#[process]` has no options"));
+                }
+                let (condition, _, answer): (LitStr, Token![=], LitBool) =
+                    (input.parse()?, input.parse()?, input.parse()?);
+                answers.insert(condition.value(), answer.value);
+            }
+            Ok(answers)
+        };
+        Ok(Self { answers: answers.parse2(options.clone())?, undecided: None })
+    }
+
+    /// Removes what is configured out. Returns the first condition that has no answer yet.
+    pub fn apply(mut self, body: &mut Block) -> Option<Undecided> {
+        if super::tokens::mentions(body, "cfg") {
+            self.visit_block_mut(body);
+        }
+        self.undecided.map(Undecided)
+    }
+
+    /// Attributes sit in a different place for each kind of node, but always print first.
+    fn is_on(&mut self, node: &impl ToTokens) -> bool {
+        let leading = |input: ParseStream| Ok((input.call(Attribute::parse_outer)?, input.parse::<TokenStream>()?));
+        let attrs = leading.parse2(node.to_token_stream()).map(|(attrs, _)| attrs).unwrap_or_default();
+        attrs.iter().filter_map(condition).all(|condition| {
+            self.answers.get(&source(condition)).copied().unwrap_or_else(|| {
+                self.undecided.get_or_insert_with(|| condition.clone());
+                false
+            })
+        })
+    }
+
+    fn filter<T: ToTokens, C: Default + IntoIterator<Item = T> + FromIterator<T>>(&mut self, nodes: &mut C) {
+        *nodes = std::mem::take(nodes).into_iter().filter(|node| self.is_on(node)).collect();
+    }
+}
+
+fn condition(attr: &Attribute) -> Option<&TokenStream> {
+    attr.meta.require_list().ok().filter(|list| list.path.is_ident("cfg")).map(|list| &list.tokens)
+}
+
+impl VisitMut for Decided {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
+        attrs.retain(|attr| condition(attr).is_none_or(|it| self.answers.get(&source(it)) != Some(&true)));
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.filter(&mut block.stmts);
+        visit_mut::visit_block_mut(self, block);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Match(it) => self.filter(&mut it.arms),
+            Expr::Struct(it) if it.rest.is_none() => self.filter(&mut it.fields),
+            Expr::Array(it) => self.filter(&mut it.elems),
+            Expr::Call(it) => self.filter(&mut it.args),
+            Expr::MethodCall(it) => self.filter(&mut it.args),
+            _ => {}
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+}

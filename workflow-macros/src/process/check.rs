@@ -1,0 +1,276 @@
+//! The mistakes that show in the syntax. Those that need types are bounds in the runtime's `lang`.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use proc_macro2::{Group, TokenTree};
+use syn::visit::{self, Visit};
+use syn::{Block, Expr, ExprCall, ExprLit, Lit, Stmt};
+
+use super::syntax::{
+    Construct, RaceArm, first_wait, given_name, parsed_macro, race_arms, stmt_waits, wait_chain, waits,
+};
+use super::tokens::{last_name, source, unparen};
+use crate::Errors;
+use crate::signature::Function;
+
+const MAX_NESTING: usize = 100;
+
+/// Far more brackets than that nesting takes, and far fewer than overflow the parser's stack.
+const MAX_BRACKETS: usize = 4 * MAX_NESTING;
+
+fn too_deep() -> String {
+    format!(
+        "blocks are nested deeper than the limit of {MAX_NESTING}; move the inner ones into a `#[process]` of their own"
+    )
+}
+
+pub fn signature(function: &Function) -> syn::Result<()> {
+    let is_context = |ty: &syn::Type| matches!(ty, syn::Type::Path(it) if last_name(&it.path) == "ProcessContext");
+    match function.params.iter().find(|param| param.is_injected && !param.referent().is_some_and(is_context)) {
+        Some(param) => Err(syn::Error::new_spanned(
+            &param.ty,
+            "a process can inject only `&ProcessContext`; use resources inside a `#[step]`",
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn token_depth(body: &Group) -> syn::Result<()> {
+    let mut open = vec![body.stream().into_iter()];
+    while let Some(tokens) = open.last_mut() {
+        match tokens.next() {
+            Some(TokenTree::Group(group)) if open.len() == MAX_BRACKETS => {
+                return Err(syn::Error::new(group.span_open(), too_deep()));
+            }
+            Some(TokenTree::Group(group)) => open.push(group.stream().into_iter()),
+            Some(_) => {}
+            None => drop(open.pop()),
+        }
+    }
+    Ok(())
+}
+
+pub fn body(body: &Block, errors: &mut Errors) {
+    Checker { errors, nesting: 0, names: HashSet::new() }.visit_block(body);
+}
+
+struct Checker<'a> {
+    errors: &'a mut Errors,
+    nesting: usize,
+    names: HashSet<String>,
+}
+
+impl Visit<'_> for Checker<'_> {
+    fn visit_item(&mut self, _: &syn::Item) {}
+
+    fn visit_block(&mut self, block: &Block) {
+        for stmt in &block.stmts {
+            match stmt {
+                Stmt::Expr(expr @ Expr::Block(_), _) => self.nested(expr),
+                Stmt::Expr(Expr::Call(call), Some(_)) if is_sleep(call, "sleep") => self.errors.at(
+                    &call.func,
+                    "to pause a process, write `sleep(..).await`, with `sleep` from `workflow_runtime::prelude`",
+                ),
+                _ => self.visit_stmt(stmt),
+            }
+        }
+    }
+
+    fn visit_expr_if(&mut self, chain: &syn::ExprIf) {
+        self.visit_expr(&chain.cond);
+        self.visit_block(&chain.then_branch);
+        // `else if` does not nest.
+        chain.else_branch.iter().for_each(|(_, otherwise)| visit::visit_expr(self, otherwise));
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Closure(_) => self.check_cannot_wait(expr, "a closure; write a `for` loop or a `match` instead"),
+            Expr::Async(_) => self.check_cannot_wait(expr, "an `async` block; make it a `#[step]` or a `#[process]`"),
+            Expr::Unsafe(_) => self.check_cannot_wait(expr, "an `unsafe` block; wait before the block"),
+            Expr::Const(_) | Expr::TryBlock(_) => self.check_cannot_wait(expr, "this kind of block"),
+            Expr::If(_) | Expr::Match(_) | Expr::While(_) | Expr::ForLoop(_) => self.nested(expr),
+            Expr::Loop(endless) => {
+                self.check_loop_ends(endless);
+                self.nested(expr);
+            }
+            Expr::Await(wait) => {
+                self.check_name(&wait.base);
+                visit::visit_expr(self, expr);
+            }
+            Expr::Call(call) => match Construct::of(call) {
+                // Its arms are parsed as a `match`, which counts.
+                Some(Construct::Race) => {
+                    self.check_race(call);
+                    visit::visit_expr(self, expr);
+                }
+                Some(Construct::CancelOn) => {
+                    self.check_cancel_on(call);
+                    self.nested(expr);
+                }
+                Some(Construct::Shield) => self.nested(expr),
+                None => {
+                    self.check_blocking(call);
+                    visit::visit_expr(self, expr);
+                }
+            },
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
+
+fn is_sleep(call: &ExprCall, path_end: &str) -> bool {
+    let path = source(&call.func);
+    if path_end.contains("::") { path.ends_with(path_end) } else { path == path_end }
+}
+
+impl Checker<'_> {
+    fn nested(&mut self, expr: &Expr) {
+        if self.nesting == MAX_NESTING {
+            return self.errors.add(syn::Error::new(syn::spanned::Spanned::span(expr), too_deep()));
+        }
+        self.nesting += 1;
+        visit::visit_expr(self, expr);
+        self.nesting -= 1;
+    }
+
+    fn check_cannot_wait(&mut self, expr: &Expr, place: &str) {
+        match first_wait(expr) {
+            Some(wait) => self.errors.at(wait, format!("a process cannot wait inside {place}")),
+            None => visit::visit_expr(self, expr),
+        }
+    }
+
+    fn check_blocking(&mut self, call: &ExprCall) {
+        if is_sleep(call, "thread::sleep") {
+            self.errors.at(&call.func, "this would block the worker and be lost in a restart; write `sleep(..).await`");
+        }
+    }
+
+    fn check_loop_ends(&mut self, endless: &syn::ExprLoop) {
+        let mut exits = Exits::default();
+        exits.visit_block(&endless.body);
+        if !exits.found && !endless.body.stmts.iter().any(stmt_waits) {
+            self.errors.at(endless.loop_token, "this loop never waits and never ends; add a wait or a `break`");
+        }
+    }
+
+    fn check_name(&mut self, wait: &Expr) {
+        match given_name(wait) {
+            Some(Expr::Lit(ExprLit { lit: Lit::Str(name), .. })) => {
+                if name.value().is_empty() || name.value().contains('#') {
+                    self.errors.at(name, "a wait's name must not be empty or contain `#`");
+                } else if !self.names.insert(name.value()) {
+                    self.errors.at(name, "another wait in this process has this name; give each its own");
+                }
+            }
+            Some(name) => self.errors.at(name, "a wait's name is fixed at build time; write a string literal"),
+            None => {}
+        }
+    }
+
+    /// An arm of a race, or a trigger.
+    fn check_unawaited(&mut self, wait: &Expr, construct: &str) {
+        self.check_name(wait);
+        if let Expr::Await(awaited) = unparen(wait) {
+            self.errors.at(awaited.await_token, format!("remove `.await`: `{construct}!` does the waiting"));
+        } else if let Some(inner) = first_wait(wait) {
+            self.errors.at(inner, format!("wait for this before the `{construct}!`, with `let`"));
+        }
+    }
+
+    fn check_cancel_on(&mut self, call: &ExprCall) {
+        self.check_unawaited(&call.args[0], "cancel_on");
+        if !waits(&call.args[1]) {
+            let message = "this body never waits, and cancellation happens only at a wait; remove the `cancel_on!`";
+            self.errors.at(parsed_macro(call).map(|mac| &mac.path), message);
+        }
+    }
+
+    fn check_race(&mut self, race: &ExprCall) {
+        let arms = race_arms(race);
+        if arms.len() < 2 {
+            let message = "a `race!` needs two or more arms; for one wait, write `.await`";
+            self.errors.at(parsed_macro(race).map(|mac| &mac.path), message);
+        }
+        for (index, arm) in arms.iter().enumerate() {
+            self.check_unawaited(arm.wait, "race");
+            if let Some(wait) = arm.guard.and_then(first_wait) {
+                self.errors.at(wait, "wait for this before the `race!`, with `let`");
+            }
+            let beats = |(other, rival): (usize, &RaceArm)| other != index && always_beats(rival, arm, other < index);
+            if arms.iter().enumerate().any(beats) {
+                self.errors.at(arm.wait, "this arm can never win, as another one always finishes first; remove it");
+            }
+        }
+    }
+}
+
+fn always_beats(rival: &RaceArm, arm: &RaceArm, rival_is_first: bool) -> bool {
+    if rival.guard.is_some() {
+        return false;
+    }
+    if let (Some(theirs), Some(ours)) = (fixed_sleep(rival.wait), fixed_sleep(arm.wait)) {
+        return theirs < ours || (theirs == ours && rival_is_first);
+    }
+    // Two calls of one task are two people's work, and either may answer first.
+    let ((theirs, their_methods), (ours, _)) = (wait_chain(rival.wait), wait_chain(arm.wait));
+    let is_event_or_timer = |call: &ExprCall| matches!(&*called(call), "event" | "sleep" | "sleep_until");
+    rival_is_first
+        && source(theirs) == source(ours)
+        && their_methods.iter().all(|call| call.method != "key")
+        && matches!(theirs, Expr::Call(call) if is_event_or_timer(call) && !source(&call.args).contains('('))
+}
+
+fn called(call: &ExprCall) -> String {
+    if let Expr::Path(path) = &*call.func { last_name(&path.path) } else { String::new() }
+}
+
+/// The duration of a wait such as `sleep(days(3))`.
+fn fixed_sleep(wait: &Expr) -> Option<Duration> {
+    let Expr::Call(sleep) = wait_chain(wait).0 else { return None };
+    let Expr::Call(unit) = sleep.args.first().filter(|_| called(sleep) == "sleep")? else { return None };
+    let Expr::Lit(ExprLit { lit: Lit::Int(count), .. }) = unit.args.first()? else { return None };
+    let seconds = match &*called(unit) {
+        "days" => 86_400,
+        "hours" => 3_600,
+        "minutes" => 60,
+        "seconds" | "from_secs" => 1,
+        _ => return None,
+    };
+    Some(Duration::from_secs(count.base10_parse::<u64>().ok()?.saturating_mul(seconds)))
+}
+
+/// Looks for anything that could leave a loop.
+#[derive(Default)]
+struct Exits {
+    found: bool,
+    inner_loops: usize,
+}
+
+impl Visit<'_> for Exits {
+    fn visit_item(&mut self, _: &syn::Item) {}
+
+    fn visit_macro(&mut self, mac: &syn::Macro) {
+        let only_prints =
+            matches!(&*last_name(&mac.path), "print" | "println" | "eprint" | "eprintln" | "format" | "vec");
+        self.found |=
+            !only_prints || source(&mac.tokens).contains('?') || super::tokens::mentions(&mac.tokens, "return");
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Return(_) | Expr::Try(_) => self.found = true,
+            Expr::Break(exit) if exit.label.is_some() || self.inner_loops == 0 => self.found = true,
+            Expr::Continue(exit) if exit.label.is_some() => self.found = true,
+            Expr::Closure(_) => {}
+            Expr::Loop(_) | Expr::While(_) | Expr::ForLoop(_) => {
+                self.inner_loops += 1;
+                visit::visit_expr(self, expr);
+                self.inner_loops -= 1;
+            }
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}

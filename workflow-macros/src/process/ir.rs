@@ -1,0 +1,204 @@
+//! The lowered process.
+//!
+//! A *segment* is a stretch of the user's code with no wait in it, as tokens. What must be loaded and
+//! stored is known only once the whole body has been seen, so those tokens have numbered *holes*.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::format_ident;
+use syn::Expr;
+
+use super::flow::{Flow, NodeId};
+
+pub type VarId = usize;
+pub type SegmentId = usize;
+pub type SiteId = usize;
+pub type HoleId = usize;
+
+pub struct Program {
+    pub vars: Vec<Var>,
+    pub segments: Vec<Segment>,
+    pub sites: Vec<Site>,
+    pub holes: Vec<Hole>,
+    pub flow: Flow,
+}
+
+pub struct Var {
+    pub ident: Ident,
+    /// As it is stored.
+    pub name: String,
+    pub hygiene: String,
+    pub kind: VarKind,
+    /// Where errors about it point.
+    pub span: Span,
+    /// How many constructs lie around it.
+    pub depth: u16,
+    /// The source that binds it.
+    pub origin: String,
+    pub facts: Facts,
+    /// Uses that may move a part out of it.
+    pub partial_moves: Vec<(SegmentId, NodeId)>,
+}
+
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
+pub struct Facts {
+    pub is_mut: bool,
+    pub is_declared_first: bool,
+    pub is_used: bool,
+    pub is_assigned: bool,
+    /// For a temporary: the checked copy of the body gives it a type.
+    pub has_witness: bool,
+    pub is_shadowed: bool,
+    pub shadows: bool,
+    /// It may be bound only for the sake of its `Drop`.
+    pub looks_like_guard: bool,
+    pub is_in_scope_at_wait: bool,
+    /// It passes through the machine, as the value of a construct or a part of a loop's item.
+    pub is_encoded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum VarKind {
+    Argument,
+    Local,
+    /// A value that has no name in the source, such as an operand before a wait.
+    Temporary,
+    /// A `for` loop's place in a range.
+    Cursor,
+    /// A `for` loop's place in its items.
+    Position,
+    /// Those items. Generated code never holds them; it asks the frame for one at a time.
+    Items,
+}
+
+/// What is in scope, innermost first.
+#[derive(Clone, Default)]
+pub struct Scope(Option<Rc<(Entry, Scope)>>);
+
+pub enum Entry {
+    Var(VarId),
+    /// Items that every segment in their scope repeats.
+    Items(TokenStream),
+    /// A `macro_rules!`, and the variables that it names.
+    Macro {
+        name: String,
+        definition: TokenStream,
+        vars: Vec<VarId>,
+    },
+}
+
+impl Scope {
+    pub fn push(&mut self, entry: Entry) {
+        *self = Self(Some(Rc::new((entry, std::mem::take(self)))));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        std::iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref()).map(|(entry, _)| entry)
+    }
+
+    pub fn vars(&self) -> impl Iterator<Item = VarId> {
+        self.iter().filter_map(|entry| if let Entry::Var(var) = entry { Some(*var) } else { None })
+    }
+}
+
+pub struct Segment {
+    pub entry: NodeId,
+    pub scope: Scope,
+    pub code: HoleId,
+    /// The variables that it uses or defines.
+    pub mentions: BTreeSet<VarId>,
+    pub defines: BTreeSet<VarId>,
+}
+
+/// A place where the machine can hold a thread.
+pub struct Site {
+    pub kind: SiteKind,
+    pub label: String,
+    /// What is waited for, as written.
+    pub wait: Option<Expr>,
+    pub span: Span,
+    pub resume: SegmentId,
+    /// What is live here has to be saved.
+    pub node: NodeId,
+    pub depth: u16,
+    pub within: Option<SiteId>,
+    pub context: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SiteKind {
+    Await,
+    RaceArm,
+    Trigger,
+    Exit,
+    Shield { body: SegmentId },
+    CancelOn { body: SegmentId, trigger: SiteId },
+}
+
+pub enum Hole {
+    /// More code, which may have holes itself.
+    Code(TokenStream),
+    /// Hands the live variables to another segment, and goes there.
+    Goto { from: SegmentId, to: SegmentId },
+    /// Saves the variables that are live at `node`, as the thread stops.
+    Stop { from: SegmentId, node: NodeId },
+    /// Follows the code in a segment that brings variables into scope.
+    Declared(Vec<VarId>),
+    /// Follows the code in a segment that gives variables their value.
+    Defined { segment: SegmentId, vars: Vec<VarId> },
+    /// Follows a binding in the checked copy of the body, to fix the types of the witnesses.
+    Pin(Vec<VarId>),
+    /// Adds the used variables of a `for` pattern to the loop's items.
+    AddItem(Vec<VarId>),
+    /// Binds them again from the current item.
+    ReceiveItem(Vec<VarId>),
+    /// How many of them there are.
+    ItemWidth(Vec<VarId>),
+    /// A variable's number in the runtime's table.
+    Index(VarId),
+    /// Refuses a call whose value the user throws away without awaiting it, unless `var` is used.
+    Discard { var: VarId },
+}
+
+fn generated(prefix: &str, number: usize) -> Ident {
+    format_ident!("{prefix}{number}", span = Span::mixed_site())
+}
+
+pub const HOLE_PREFIX: &str = "__hole";
+pub const TEMPORARY_PREFIX: &str = "__value";
+
+pub fn hole(hole: HoleId) -> Ident {
+    generated(HOLE_PREFIX, hole)
+}
+
+pub fn temporary(var: VarId) -> Ident {
+    generated(TEMPORARY_PREFIX, var)
+}
+
+pub fn witness(var: VarId) -> Ident {
+    generated("__type", var)
+}
+
+pub fn slot(var: VarId) -> Ident {
+    generated("__slot", var)
+}
+
+pub fn holder(var: VarId) -> Ident {
+    generated("__holder", var)
+}
+
+pub fn accessor(var: VarId) -> Ident {
+    generated("__shadowed", var)
+}
+
+pub fn site(site: SiteId) -> Ident {
+    generated("__site", site)
+}
+
+/// A number with no suffix, so that it takes the type that the runtime asks for.
+pub fn number(number: usize) -> proc_macro2::Literal {
+    proc_macro2::Literal::usize_unsuffixed(number)
+}

@@ -1,0 +1,222 @@
+//! `.await`, `race!`, `cancel_on!` and `shield!`: the places where a thread stops.
+//!
+//! The body of a construct runs in a thread of its own, below the one that entered it.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Expr, ExprCall, Lit, Pat};
+
+use super::branches::Branching;
+use super::{Lowerer, span_of, unit, verbatim};
+use crate::process::flow::{NodeId, Op};
+use crate::process::ir::{self, SegmentId, Site, SiteId, SiteKind, VarId, VarKind, number};
+use crate::process::syntax::{Construct, given_name, parsed_macro};
+use crate::process::tokens::source;
+use crate::runtime;
+
+impl Lowerer {
+    /// `node` is set once the thread has stopped.
+    fn site(&mut self, kind: SiteKind, wait: Option<&Expr>, span: Span, resume: SegmentId) -> SiteId {
+        let label = match wait.and_then(given_name) {
+            Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(name), .. })) => name.value(),
+            _ if matches!(kind, SiteKind::Shield { .. }) => "shield".to_owned(),
+            _ => String::new(),
+        };
+        let context = self.context.iter().cloned().chain(wait.map(source)).collect::<Vec<_>>().join("; ");
+        let (depth, within, wait) = (self.depth, self.within, wait.cloned());
+        self.program.sites.push(Site { kind, label, wait, span, resume, node: 0, depth, within, context });
+        self.program.sites.len() - 1
+    }
+
+    /// The statements that hand a scanned wait to the machine.
+    fn arm(site: SiteId, wait: &Expr) -> TokenStream {
+        let site = ir::site(site);
+        code!(let __wait = #wait; #site.arm(__frame, __wait);)
+    }
+
+    /// Stops the thread at `sites`, where it can also be cancelled.
+    fn emit_stop(&mut self, sites: &[SiteId], resumes: &[SegmentId]) -> NodeId {
+        for var in self.scope.vars() {
+            self.program.vars[var].facts.is_in_scope_at_wait = true;
+        }
+        let (stop, node) = self.stop(resumes);
+        self.emit(stop);
+        if let Some(cancelled) = self.on_cancel {
+            self.program.flow.edge(node, cancelled);
+        }
+        for &site in sites {
+            self.program.sites[site].node = node;
+        }
+        node
+    }
+
+    fn stub(site: SiteId, wait: &Expr) -> TokenStream {
+        let (mut site, span) = (ir::site(site), span_of(wait));
+        site.set_span(crate::at(span));
+        code_at!(span=> #site.stub(#wait))
+    }
+
+    fn answer(site: SiteId, span: Span) -> TokenStream {
+        let mut site = ir::site(site);
+        site.set_span(crate::at(span));
+        code_at!(span=> #site.answer(__frame))
+    }
+
+    pub(super) fn wait(&mut self, expr: &mut Expr) -> Expr {
+        let Expr::Await(awaited) = expr else { return unit() };
+        let written = (*awaited.base).clone();
+        let wait = self.lowered(&mut awaited.base);
+        let resume = self.new_segment();
+        let site = self.site(SiteKind::Await, Some(&written), awaited.await_token.span, resume);
+        self.emit(Self::arm(site, &wait));
+        self.emit_stop(&[site], &[resume]);
+        self.begin(resume);
+        let (attrs, stub) = (&awaited.attrs, Self::stub(site, &awaited.base));
+        *expr = verbatim(code!(#(#attrs)* #stub));
+        verbatim(Self::answer(site, span_of(&written)))
+    }
+
+    pub(super) fn construct(&mut self, construct: Construct, expr: &mut Expr, has_value: bool) -> Expr {
+        let Expr::Call(mut call) = std::mem::replace(expr, Expr::PLACEHOLDER) else { return unit() };
+        let path = parsed_macro(&call).map(|mac| mac.path.clone());
+        let span = span_of(&path);
+        // The user's import of the macro stays in use, and an editor finds its documentation.
+        let finish = |checked: TokenStream| verbatim(code_at!(span=> ({ #path!(@compiled); #checked })));
+        match construct {
+            Construct::Race => {
+                let scope = self.scope.clone();
+                let (checked, branching) = self.race(&mut call);
+                *expr = finish(checked);
+                self.join(branching, scope, has_value.then_some(expr))
+            }
+            Construct::CancelOn => {
+                let (checked, rest) = self.cancel_on(&mut call, span);
+                *expr = finish(checked);
+                rest
+            }
+            Construct::Shield => {
+                let (body, after) = (self.new_segment(), self.new_segment());
+                let site = self.site(SiteKind::Shield { body }, None, span, after);
+                self.enter(&[site], &[body]);
+                let value = self.thread(site, body, after, None, &mut call.args[0]);
+                let checked = &call.args[0];
+                *expr = finish(code!(#checked));
+                self.begin(after);
+                value.map_or_else(unit, |value| verbatim(self.received(value, 0)))
+            }
+        }
+    }
+
+    fn race(&mut self, race: &mut ExprCall) -> (TokenStream, Branching) {
+        let (start, code) = (self.tip, self.open());
+        let Some(Expr::Match(arms)) = race.args.first_mut() else { unreachable!("`syntax` parses a race as a match") };
+        let mut arms: Vec<_> = (arms.arms.iter_mut())
+            .filter_map(
+                |arm| if let Expr::Tuple(parts) = &mut *arm.body { Some((&arm.pat, &mut parts.elems)) } else { None },
+            )
+            .collect();
+        let (mut sites, mut resumes, mut checked) = (Vec::new(), Vec::new(), TokenStream::new());
+        for (_, parts) in &arms {
+            let (wait, guard) = (&parts[0], (parts.len() == 3).then(|| &parts[1]));
+            let resume = self.new_segment();
+            let site = self.site(SiteKind::RaceArm, Some(wait), span_of(wait), resume);
+            let enabled = guard.map_or_else(|| verbatim(true), |guard| self.scanned(guard.clone()));
+            let (arm, stub) = (Self::arm(site, &self.scanned(wait.clone())), Self::stub(site, wait));
+            self.emit(code!(if (#enabled) { #arm }));
+            checked.extend(guard.map_or_else(|| code!(let _ = #stub;), |guard| code!(if #guard { let _ = #stub; })));
+            sites.push(site);
+            resumes.push(resume);
+        }
+        self.emit_stop(&sites, &resumes);
+        let (mut checked_arms, mut ends) = (Vec::new(), Vec::new());
+        for (index, ((pat, parts), (site, resume))) in arms.iter_mut().zip(sites.into_iter().zip(resumes)).enumerate() {
+            let (context, answer) = (format!("after {}", source(&parts[0])), Self::answer(site, span_of(&parts[0])));
+            self.begin(resume);
+            self.emit(code!(let #pat = #answer;));
+            let bound = self.bind(pat, &context);
+            self.emit_bound(&bound);
+            let body = parts.last_mut().expect("an arm has a body");
+            let value = self.in_context(context, |this| this.body(body, &bound));
+            ends.push(self.end(value));
+            let (site, body) = (ir::site(site), syn::Stmt::Expr(body.clone(), None));
+            let binding = (!matches!(pat, Pat::Wild(_))).then(|| code!(let #pat = #site.any();));
+            checked_arms.push((number(index), code!({ #binding #body })));
+        }
+        let last = checked_arms.pop().map(|(_, arm)| arm);
+        let (rt, (indices, arms)): (_, (Vec<_>, Vec<_>)) = (runtime(), checked_arms.into_iter().unzip());
+        checked.extend(code!(match #rt::diverge::<u32>() { #(#indices => #arms)* _ => #last }));
+        (checked, Branching { start, code: code!({ #code }), ends })
+    }
+
+    fn cancel_on(&mut self, call: &mut ExprCall, span: Span) -> (TokenStream, Expr) {
+        let (rt, written) = (runtime(), call.args[0].clone());
+        let (body, after) = (self.new_segment(), self.new_segment());
+        let trigger = self.site(SiteKind::Trigger, Some(&written), span_of(&written), after);
+        let site = self.site(SiteKind::CancelOn { body, trigger }, None, span, after);
+        self.program.sites[site].context = self.program.sites[trigger].context.clone();
+        let wait = self.scanned(written.clone());
+        self.emit(Self::arm(trigger, &wait));
+        self.enter(&[site, trigger], &[body, after]);
+
+        let cancelled = self.program.flow.add(Op::Pass);
+        for next in self.on_cancel.into_iter().chain([self.program.segments[after].entry]) {
+            self.program.flow.edge(cancelled, next);
+        }
+        let value = self.thread(site, body, after, Some(cancelled), &mut call.args[1]);
+        self.begin(after);
+        let (body, stub, answer) = (&call.args[1], Self::stub(trigger, &written), Self::answer(trigger, span));
+        let (checked, ok) = if let Some(value) = value {
+            let checked = code!(match #stub { __cut if #rt::diverge() => ::core::result::Result::Err(__cut), _ => ::core::result::Result::Ok(#body) });
+            (checked, self.received(value, 0))
+        } else {
+            // The body never ends, so the type of `Ok` is whatever its use needs, or else the never type.
+            let var = self.temporary(VarKind::Temporary, "value", span, String::new());
+            self.program.vars[var].facts.has_witness = true;
+            let witness = ir::witness(var);
+            let checked = code! {
+                #[allow(unreachable_code)]
+                if #rt::diverge() { #witness.pass(loop {}); }
+                match #stub { __cut if #rt::diverge() => #witness.err(__cut), _ => #body }
+            };
+            (checked, code!(#witness.any()))
+        };
+        let rest = code!((if __frame.unwrap_ok() { ::core::result::Result::Ok(#ok) } else { ::core::result::Result::Err(#answer) }));
+        (checked, verbatim(rest))
+    }
+
+    /// Stops the thread to enter the construct at the first of `sites`.
+    fn enter(&mut self, sites: &[SiteId], resumes: &[SegmentId]) {
+        let index = number(sites[0]);
+        self.emit(code!(__frame.enter(#index);));
+        self.emit_stop(sites, resumes);
+    }
+
+    /// Lowers the body of a construct. Returns what carries its value to `after`, if it can end.
+    fn thread(
+        &mut self,
+        site: SiteId,
+        start: SegmentId,
+        after: SegmentId,
+        on_cancel: Option<NodeId>,
+        body: &mut Expr,
+    ) -> Option<VarId> {
+        let outer = (self.depth, self.within.replace(site), std::mem::replace(&mut self.on_cancel, on_cancel));
+        self.depth += 1;
+        self.begin(start);
+        let span = span_of(body);
+        let value = self.body(body, &[]);
+        let value = self.scanned(value);
+        let result = self.is_reachable().then(|| self.temporary(VarKind::Temporary, "value", span, String::new()));
+        if let Some(var) = result {
+            self.program.vars[var].facts.is_encoded = true;
+            self.pin_temporary(var, body);
+            self.emit_value(result, &value);
+            self.use_var(var);
+            let (slot, ident, (stop, _)) = (ir::slot(var), ir::temporary(var), self.stop(&[after]));
+            self.emit(code!(#slot.finish(__frame, &#ident); #stop));
+        } else {
+            self.emit_dead_end(&value);
+        }
+        (self.depth, self.within, self.on_cancel) = outer;
+        result
+    }
+}

@@ -1,0 +1,151 @@
+//! Loops and labelled blocks that contain a wait. The head of a loop is a segment, and so is what follows.
+
+use syn::{Block, Expr, Label};
+
+use super::{Lowerer, span_of, unit};
+use crate::process::flow::Op;
+use crate::process::ir::{self, Hole, SegmentId, VarId, VarKind};
+use crate::process::syntax::stmt_waits;
+use crate::process::tokens::{source, unparen};
+use crate::runtime;
+
+impl Lowerer {
+    pub(super) fn labelled_block(&mut self, expr: &mut Expr) -> Expr {
+        let result = self.temporary(VarKind::Temporary, "value", span_of(expr), String::new());
+        let Expr::Block(labelled) = expr else { return unit() };
+        let exit = self.new_segment();
+        self.push_target(labelled.label.as_ref(), exit, Some(result), None);
+        let (outer, code) = (self.tip.code, self.open());
+        self.emit_at(outer, code!({ #code }));
+        let value = self.block(&mut labelled.block, &[]);
+        self.end_with_goto(value, Some(result), exit);
+        self.leave_target(exit, Some((result, expr)))
+    }
+
+    pub(super) fn looping(&mut self, expr: &mut Expr) -> Expr {
+        let span = span_of(expr);
+        match expr {
+            Expr::Loop(it) => {
+                let result = self.temporary(VarKind::Temporary, "value", span, String::new());
+                let (head, exit) = self.enter_loop(it.label.as_ref(), Some(result));
+                self.loop_body(&mut it.body, &[], "loop".to_owned(), head);
+                self.leave_target(exit, Some((result, expr)))
+            }
+            Expr::While(it) => {
+                let context = format!("while {}", source(&it.cond));
+                let (head, exit) = self.enter_loop(it.label.as_ref(), None);
+                let bound = self.condition(&mut it.cond, exit);
+                self.loop_body(&mut it.body, &bound, context, head);
+                self.leave_target(exit, None)
+            }
+            Expr::ForLoop(it) => self.for_loop(it),
+            _ => unit(),
+        }
+    }
+
+    /// Returns the head, where the tip then is, and the segment after the loop.
+    fn enter_loop(&mut self, label: Option<&Label>, result: Option<VarId>) -> (SegmentId, SegmentId) {
+        let (head, exit) = (self.new_segment(), self.new_segment());
+        self.emit_goto(head);
+        self.begin(head);
+        self.push_target(label, exit, result, Some(head));
+        (head, exit)
+    }
+
+    fn loop_body(&mut self, body: &mut Block, bound: &[VarId], context: String, head: SegmentId) {
+        let value = self.in_context(context, |this| this.block(body, bound));
+        self.end_with_goto(value, None, head);
+    }
+
+    fn end_with_goto(&mut self, value: Expr, result: Option<VarId>, to: SegmentId) {
+        let value = self.scanned(value);
+        if self.is_reachable() {
+            self.emit_value(result, &value);
+            self.emit_goto(to);
+        } else {
+            self.emit_dead_end(&value);
+        }
+    }
+
+    fn leave_target(&mut self, exit: SegmentId, result: Option<(VarId, &mut Expr)>) -> Expr {
+        self.targets.pop();
+        self.begin(exit);
+        let Some((var, checked)) = result else { return unit() };
+        // Even if no `break` can be reached, one may be written, and need the witness.
+        let is_assigned = self.program.segments.iter().any(|segment| segment.defines.contains(&var));
+        if self.is_reachable() || is_assigned {
+            self.pin_temporary(var, checked);
+        }
+        Self::temporary_expr(var)
+    }
+
+    fn for_loop(&mut self, it: &mut syn::ExprForLoop) -> Expr {
+        let origin = format!("for {} in {}", source(&it.pat), source(&it.expr));
+        let span = span_of(&it.expr);
+        let iterable = self.lower(&mut it.expr);
+        if !it.body.stmts.iter().any(stmt_waits) {
+            return Expr::ForLoop(syn::ExprForLoop { expr: Box::new(iterable), ..it.clone() });
+        }
+        let is_range = matches!(unparen(&iterable), Expr::Range(range) if range.start.is_some());
+        let (rt, pat, iterable) = (runtime(), &it.pat, self.scanned(iterable));
+        let (head, exit, bound);
+        if is_range {
+            let cursor = self.temporary(VarKind::Cursor, "range", span, origin.clone());
+            self.emit_temporary(cursor, &code!(#rt::Cursor::from(#iterable)));
+            (head, exit) = self.enter_loop(it.label.as_ref(), None);
+            let (done, ident) = (self.next_round(cursor, exit), ir::temporary(cursor));
+            bound = self.bind(pat, &origin);
+            let (outer, round) = (self.tip.code, self.open());
+            self.emit_at(
+                outer,
+                code! {
+                    match ::core::iter::Iterator::next(&mut #ident) {
+                        ::core::option::Option::Some(#pat) => { #round }
+                        ::core::option::Option::None => { #done }
+                    }
+                },
+            );
+        } else {
+            let items = self.temporary(VarKind::Items, "items", span, origin.clone());
+            let position = self.temporary(VarKind::Position, "position", span, origin.clone());
+            let (drain, index) = (self.tip.code, self.hole(Hole::Index(items)));
+            let rest = self.open();
+            self.step(Op::Define(items));
+            self.emit_temporary(position, &code!(__items.store(__frame, #index)));
+            (head, exit) = self.enter_loop(it.label.as_ref(), None);
+            self.use_var(items);
+            let (done, ident) = (self.next_round(position, exit), ir::temporary(position));
+            bound = self.bind(pat, &origin);
+            for &var in &bound {
+                self.program.vars[var].facts.is_encoded = true;
+            }
+            let [add, receive, width] =
+                [Hole::AddItem, Hole::ReceiveItem, Hole::ItemWidth].map(|hole| self.hole(hole(bound.clone())));
+            self.emit_at(
+                drain,
+                code! {
+                    let mut __items = #rt::Items::default();
+                    for #pat in (#iterable) { __items.begin_item(); #add }
+                    #rest
+                },
+            );
+            let (outer, round) = (self.tip.code, self.open());
+            self.emit_at(
+                outer,
+                code!(if #rt::Items::next(__frame, #index, &mut #ident, #width) { #receive #round } else { #done }),
+            );
+        }
+        self.emit_bound(&bound);
+        self.loop_body(&mut it.body, &bound, origin, head);
+        self.leave_target(exit, None)
+    }
+
+    /// Returns the statements for when there is no further round.
+    fn next_round(&mut self, cursor: VarId, exit: SegmentId) -> proc_macro2::TokenStream {
+        self.use_var(cursor);
+        let asked = self.tip.node;
+        let done = self.goto(exit);
+        self.tip.node = asked;
+        done
+    }
+}

@@ -1,0 +1,167 @@
+//! A wait among the operands of an expression.
+//!
+//! Operands before the last wait must still be evaluated before it, so their values are saved. Those whose
+//! evaluation has no effect, and would give the same afterwards, are left where they are: then they need
+//! not be data, and a borrow of them does not cross the wait.
+
+use syn::{Expr, UnOp};
+
+use super::scan::{is_comparison, is_compound_assignment};
+use super::{Lowerer, span_of, verbatim};
+use crate::process::ir::{self, VarId, VarKind};
+use crate::process::syntax::{is_formatting, parsed_macro, restore_macro, waits};
+use crate::process::tokens::{bare_name, last_name, mentions, source};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Value,
+    /// A receiver, a target or something borrowed. If it is a place, it is reached after the wait.
+    Place,
+    /// Borrowed for some types and copied for others.
+    Compared,
+}
+
+/// The operands in the order of evaluation.
+fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
+    fn values<'a>(all: impl IntoIterator<Item = &'a mut Expr>) -> Vec<(&'a mut Expr, Role)> {
+        all.into_iter().map(|operand| (operand, Role::Value)).collect()
+    }
+    match expr {
+        Expr::Array(it) => values(&mut it.elems),
+        Expr::Tuple(it) => values(&mut it.elems),
+        Expr::Struct(it) => {
+            let fields = it.fields.iter_mut().map(|field| (&mut field.expr, Role::Value));
+            fields.chain(it.rest.as_deref_mut().map(|rest| (rest, Role::Place))).collect()
+        }
+        Expr::Call(it) => match parsed_macro(it).map(|mac| is_formatting(&last_name(&mac.path))) {
+            Some(true) => (it.args.iter_mut())
+                .map(|argument| match argument {
+                    Expr::Assign(named) => (&mut *named.right, Role::Place),
+                    argument => (argument, Role::Place),
+                })
+                .collect(),
+            Some(false) => values(&mut it.args),
+            None => [(&mut *it.func, Role::Place)].into_iter().chain(values(&mut it.args)).collect(),
+        },
+        Expr::MethodCall(it) => [(&mut *it.receiver, Role::Place)].into_iter().chain(values(&mut it.args)).collect(),
+        Expr::Assign(it) => vec![(&mut it.right, Role::Value), (&mut it.left, Role::Place)],
+        Expr::Binary(syn::ExprBinary { left, op, right, .. }) => match *op {
+            op if is_compound_assignment(op) => vec![(right, Role::Value), (left, Role::Place)],
+            op if is_comparison(op) => vec![(left, Role::Compared), (right, Role::Compared)],
+            _ => vec![(left, Role::Value), (right, Role::Value)],
+        },
+        Expr::Index(it) => vec![(&mut it.expr, Role::Place), (&mut it.index, Role::Value)],
+        Expr::Range(it) => values(it.start.as_deref_mut().into_iter().chain(it.end.as_deref_mut())),
+        Expr::Break(syn::ExprBreak { expr, .. }) | Expr::Return(syn::ExprReturn { expr, .. }) => {
+            values(expr.as_deref_mut())
+        }
+        Expr::Field(syn::ExprField { base: expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::RawAddr(syn::ExprRawAddr { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Cast(syn::ExprCast { expr, .. })
+        | Expr::Let(syn::ExprLet { expr, .. })
+        | Expr::Repeat(syn::ExprRepeat { expr, .. })
+        | Expr::Try(syn::ExprTry { expr, .. }) => vec![(expr, Role::Place)],
+        _ => Vec::new(),
+    }
+}
+
+/// `Point { x }` has to become `Point { x: saved }`.
+fn spell_out_fields(expr: &mut Expr) {
+    if let Expr::Struct(literal) = expr {
+        for field in &mut literal.fields {
+            if field.colon_token.is_none()
+                && bare_name(&field.expr).is_none_or(|name| source(name) != source(&field.member))
+            {
+                field.colon_token = Some(syn::Token![:](proc_macro2::Span::mixed_site()));
+            }
+        }
+    }
+}
+
+impl Lowerer {
+    pub(super) fn operands(&mut self, expr: &mut Expr) -> Expr {
+        let mut rest = expr.clone();
+        let mut originals = operands(&mut rest);
+        let Some(last_wait) = originals.iter().rposition(|(operand, _)| waits(operand)) else {
+            self.errors.at(&*expr, "a process cannot wait inside this expression; wait first, with `let`");
+            return verbatim(code!(()));
+        };
+        for (index, (checked, role)) in operands(expr).into_iter().enumerate().take(last_wait + 1) {
+            let mut value = self.lower(checked);
+            if index < last_wait {
+                let later = originals[index + 1..=last_wait].iter().map(|(operand, _)| &**operand);
+                self.keep(checked, &mut value, role, &code!(#(#later)*));
+            }
+            *originals[index].0 = value;
+        }
+        for copy in [expr, &mut rest] {
+            spell_out_fields(copy);
+            restore_macro(copy);
+        }
+        rest
+    }
+
+    /// Makes `value` give the same after the waits in `later` as it would give now.
+    fn keep(&mut self, checked: &mut Expr, value: &mut Expr, role: Role, later: &proc_macro2::TokenStream) {
+        let is_touched = |var: VarId| mentions(later, &self.program.vars[var].name);
+        let is_lasting = match (&*value, self.root(value)) {
+            (Expr::Lit(_) | Expr::Closure(_) | Expr::Const(_) | Expr::Infer(_), _) | (_, Some(None)) => true,
+            (Expr::Macro(it), _) => matches!(&*last_name(&it.mac.path), "concat" | "stringify" | "env" | "include_str"),
+            (_, Some(Some(var))) => match role {
+                Role::Place => true,
+                Role::Compared => !self.program.vars[var].facts.is_mut || !is_touched(var),
+                Role::Value => !is_touched(var),
+            },
+            _ => false,
+        };
+        let is_path_to_place = match value {
+            Expr::Reference(_) | Expr::Paren(_) | Expr::Range(_) => true,
+            Expr::Field(_) | Expr::Index(_) | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => {
+                role != Role::Value && self.root(value).is_none()
+            }
+            _ => false,
+        };
+        if is_lasting {
+        } else if is_path_to_place && std::mem::discriminant(checked) == std::mem::discriminant(value) {
+            let keeps_role = matches!(value, Expr::Paren(_));
+            for ((checked, _), (value, inner)) in operands(checked).into_iter().zip(operands(value)) {
+                self.keep(checked, value, if keeps_role { role } else { inner }, later);
+            }
+        } else {
+            let is_copied = role == Role::Compared && self.root(value).is_some();
+            self.save_operand(checked, value, is_copied);
+        }
+    }
+
+    /// For a name with or without fields: the variable that it starts from, if it starts from one.
+    #[expect(clippy::option_option, reason = "not such a path; a path from a constant; one from a variable")]
+    fn root(&self, expr: &Expr) -> Option<Option<VarId>> {
+        match expr {
+            Expr::Field(field) => self.root(&field.base),
+            Expr::Path(_) => Some(bare_name(expr).and_then(|ident| self.resolve(ident))),
+            _ => None,
+        }
+    }
+
+    /// Evaluates `value` now, or clones it, and replaces it with the temporary that holds it.
+    pub(super) fn save_operand(&mut self, checked: &mut Expr, value: &mut Expr, is_copied: bool) {
+        let var = self.temporary(VarKind::Temporary, "operand", span_of(checked), source(value));
+        let (witness, ident) = (ir::witness(var), ir::temporary(var));
+        let value = std::mem::replace(value, syn::parse_quote!(#ident));
+        if is_copied {
+            self.program.vars[var].facts.has_witness = true;
+            let borrow =
+                |place: Expr| Expr::Reference(syn::ExprReference { expr: Box::new(place), ..syn::parse_quote!(&()) });
+            let (value, borrowed) = (self.scanned(borrow(value)), borrow(checked.clone()));
+            *checked = verbatim(code_at!(self.program.vars[var].span=> #witness.copy(#borrowed)));
+            self.emit_temporary(var, &code!(#witness.copy(#value)));
+        } else {
+            self.pin_temporary(var, checked);
+            let value = self.scanned(value);
+            self.emit_temporary(var, &code!(#witness.pass(#value)));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! `#[process]`: a small compiler from an `async fn` to a state machine.
+//!
+//! | Pass | Job |
+//! |---|---|
+//! | [`syntax`] | parses constructs, and macros that contain a wait, into the tree |
+//! | [`cfg`] | has rustc decide each `#[cfg]` in the body first |
+//! | [`check`] | refuses what cannot work |
+//! | [`items`] | moves inner types to where every segment sees them |
+//! | [`lower`] | cuts the body into segments, resolving names and building the flow graph as it goes |
+//! | [`liveness`] | finds the variables that outlive a segment, and those that outlive a wait |
+//! | [`emit`] | prints the result |
+
+mod cfg;
+mod check;
+mod emit;
+mod flow;
+mod ir;
+mod items;
+mod listens;
+mod liveness;
+mod lower;
+mod syntax;
+mod tokens;
+
+use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
+
+use crate::signature::Function;
+use crate::{Errors, runtime, runtime_at};
+
+/// As many as the runtime's `Heard` holds.
+const LISTED_EVENTS: usize = 24;
+
+/// What depends on the body.
+struct Compiled {
+    /// An `async fn` named `__body`.
+    body: TokenStream,
+    vars: TokenStream,
+    sites: TokenStream,
+    listens: TokenStream,
+}
+
+pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function: Function = syn::parse2(item.clone())?;
+    let compiled = match compile(&function, &options) {
+        Ok(Ok(compiled)) => compiled,
+        Ok(Err(undecided)) => return Ok(undecided.variants(&options, item)),
+        Err(error) => fallback(&function, error),
+    };
+    Ok(definition(&function, compiled))
+}
+
+fn compile(function: &Function, options: &TokenStream) -> syn::Result<Result<Compiled, cfg::Undecided>> {
+    let decided = cfg::Decided::parse(options)?;
+    check::signature(function)?;
+    check::token_depth(function.block("process")?)?;
+    let mut body = function.parse_block("process")?;
+    let mut errors = Errors::default();
+    syntax::parse_macros(&mut body, &mut errors);
+    errors.finish()?;
+    if let Some(undecided) = decided.apply(&mut body) {
+        return Ok(Err(undecided));
+    }
+    check::body(&body, &mut errors);
+    let declared = items::declared_names(&body);
+    let items = items::hoist(&mut body, &mut errors);
+    errors.finish()?;
+    let program = lower::lower(function, &mut body)?;
+    let plan = liveness::analyse(&program);
+    let emitter = emit::Emitter::new(&program, &plan);
+    Ok(Ok(Compiled {
+        body: emitter.body(function, &items, &body),
+        vars: emitter.var_table(),
+        sites: emitter.site_table(),
+        listens: listens::listens(function, &program, &declared),
+    }))
+}
+
+/// Keeps callers compiling, so that one mistake gives one error, and keeps the body in an editor's sight.
+fn fallback(function: &Function, error: syn::Error) -> Compiled {
+    let (Function { sig, body, .. }, rt, output) = (function, runtime(), function.output());
+    let error = error.into_compile_error();
+    let body = code! {
+        #error
+        async fn __body(_: &mut #rt::Frame<'_>) -> #output { #rt::diverge() }
+        #[allow(unexpected_cfgs)]
+        const _: () = { #[cfg(rust_analyzer)] #sig { #body } };
+    };
+    Compiled { body, vars: code!(), sites: code!(), listens: code!(heard.anything = true;) }
+}
+
+fn definition(function: &Function, compiled: Compiled) -> TokenStream {
+    let Compiled { body, vars, sites, listens } = compiled;
+    let (rt, name, marker, output) = (runtime(), function.name(), function.marker(), function.output());
+    let ident = &function.sig.ident;
+    let stand_ins = function.stand_ins(&code!(ProcessCall), &listens);
+    let params = function.arguments().map(|param| {
+        let (name, codec) = (param.name(), param.codec());
+        code!(#rt::Param { name: #name, conform: Self::#codec.conform })
+    });
+    let events = (0..LISTED_EVENTS).fold(code!(()), |rest, index| code!(#rt::More<{ __HEARD.events[#index] }, #rest>));
+    let rt_at_output = runtime_at(output.span());
+    let output_codec = code_at!(output.span()=> (&&&#rt_at_output::Witness::<#output>::new()).output_kind().codec());
+    code! {
+        #stand_ins
+
+        const _: () = {
+            #body
+
+            const __HEARD: #rt::Heard = {
+                let mut heard = #rt::Heard::NOTHING;
+                #marker::__listens(&mut heard);
+                heard
+            };
+
+            #[automatically_derived]
+            #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+            impl ::workflow_runtime::Process for #marker {
+                type Output = #output;
+                type Events = #rt::Events<{ __HEARD.anything }, #events>;
+
+                const DEF: &'static #rt::ProcessDef = &#rt::ProcessDef {
+                    name: #name,
+                    type_id: #rt::TypeId::of::<Self>(),
+                    params: &[#(#params),*],
+                    vars: &[#vars],
+                    sites: &[#sites],
+                    run: |frame| #rt::poll_process::<Self>(frame, __body),
+                };
+
+                fn output() -> #rt::OutputCodec<Self::Output> {
+                    use #rt::OutputKind as _;
+                    // A process that is only started by name is not dead code.
+                    let _ = #ident;
+                    #output_codec
+                }
+            }
+        };
+    }
+}

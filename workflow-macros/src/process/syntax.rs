@@ -1,0 +1,300 @@
+//! Constructs, and other macros with a wait inside, as part of the syntax tree.
+//!
+//! To syn a macro is only tokens. So that every pass can walk into these, each becomes a call whose
+//! callee is the macro and whose arguments are its parsed expressions:
+//!
+//! ```text
+//! cancel_on!(t, { b })          cancel_on!(__parsed ,)(t, { b })
+//! race! { p = w, if c => e }    race!(__parsed ,)(match () { p => (w, c, e) })
+//! matches!(w.await, Some(_))    matches!(__parsed , , Some(_))(w.await)
+//! ```
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Arm, Block, Expr, ExprCall, ExprMacro, Macro, Pat, Stmt, Token, parse_quote};
+
+use super::tokens::{flattened, is_punct, last_name};
+use crate::Errors;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Construct {
+    Race,
+    CancelOn,
+    Shield,
+}
+
+impl Construct {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "race" => Some(Self::Race),
+            "cancel_on" => Some(Self::CancelOn),
+            "shield" => Some(Self::Shield),
+            _ => None,
+        }
+    }
+
+    pub fn of(call: &ExprCall) -> Option<Self> {
+        Self::named(&last_name(&parsed_macro(call)?.path))
+    }
+}
+
+/// The macro that this call stands for, if it does.
+pub fn parsed_macro(call: &ExprCall) -> Option<&Macro> {
+    let Expr::Macro(ExprMacro { mac, .. }) = &*call.func else { return None };
+    matches!(mac.tokens.clone().into_iter().next(), Some(TokenTree::Ident(mark)) if mark == "__parsed").then_some(mac)
+}
+
+/// Turns a call that stands for a macro, but not for a construct, back into the macro.
+pub fn restore_macro(expr: &mut Expr) {
+    let Expr::Call(call) = expr else { return };
+    let Some(mac) = parsed_macro(call) else { return };
+    let mut marked = mac.tokens.clone().into_iter().skip(1);
+    let (separator, mut tokens) = (marked.next(), TokenStream::new());
+    for (index, argument) in call.args.iter().enumerate() {
+        tokens.extend(separator.clone().filter(|_| index > 0));
+        argument.to_tokens(&mut tokens);
+    }
+    tokens.extend(marked);
+    *expr = Expr::Macro(ExprMacro { attrs: call.attrs.clone(), mac: Macro { tokens, ..mac.clone() } });
+}
+
+/// Whether the macro takes a format string, and so borrows its arguments and allows `name = value`.
+pub fn is_formatting(name: &str) -> bool {
+    const NAMES: &str = "format format_args print println eprint eprintln write writeln panic unreachable todo \
+        unimplemented anyhow bail ensure eyre assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne \
+        trace debug info warn error";
+    NAMES.split(' ').any(|it| it == name)
+}
+
+/// How many leading arguments the macro is known to evaluate exactly once, in order.
+fn eager_arguments(name: &str) -> usize {
+    match name {
+        "assert" | "ensure" | "matches" => 1,
+        "assert_eq" | "assert_ne" => 2,
+        "trace" | "debug" | "info" | "warn" | "error" => 0,
+        "vec" | "dbg" => usize::MAX,
+        _ if is_formatting(name) && !name.starts_with("debug_") => usize::MAX,
+        _ => 0,
+    }
+}
+
+pub struct RaceArm<'a> {
+    pub wait: &'a Expr,
+    pub guard: Option<&'a Expr>,
+}
+
+pub fn race_arms(race: &ExprCall) -> Vec<RaceArm<'_>> {
+    let Some(Expr::Match(arms)) = race.args.first() else { return Vec::new() };
+    let arms = arms.arms.iter().filter_map(|Arm { body, .. }| match &**body {
+        Expr::Tuple(parts) => {
+            Some(RaceArm { wait: &parts.elems[0], guard: (parts.elems.len() == 3).then(|| &parts.elems[1]) })
+        }
+        _ => None,
+    });
+    arms.collect()
+}
+
+fn parse_race(input: ParseStream) -> syn::Result<Vec<Expr>> {
+    let mut arms = Vec::new();
+    while !input.is_empty() {
+        let attrs = input.call(syn::Attribute::parse_outer)?;
+        let pat = Pat::parse_multi_with_leading_vert(input)?;
+        if !input.peek(Token![=]) || input.peek(Token![=>]) {
+            return Err(syn::Error::new_spanned(pat, "an arm of `race!` is `pattern = wait => expression`"));
+        }
+        input.parse::<Token![=]>()?;
+        let mut elems = Punctuated::<Expr, Token![,]>::from_iter([input.parse::<Expr>()?]);
+        if input.parse::<Option<Token![,]>>()?.is_some() {
+            input.parse::<Token![if]>()?;
+            elems.push(input.parse()?);
+        }
+        let fat_arrow_token = input.parse()?;
+        elems.push(Expr::parse_with_earlier_boundary_rule(input)?);
+        let body = Box::new(Expr::Tuple(syn::ExprTuple {
+            attrs: Vec::new(),
+            paren_token: syn::token::Paren::default(),
+            elems,
+        }));
+        arms.push(Arm { attrs, pat, fat_arrow_token, body, comma: input.parse()? });
+    }
+    Ok(vec![Expr::Match(syn::ExprMatch { arms, ..parse_quote!(match () {}) })])
+}
+
+fn parse_construct(construct: Construct, mac: &Macro) -> syn::Result<Vec<Expr>> {
+    if construct == Construct::Race {
+        return mac.parse_body_with(parse_race);
+    }
+    let args = Vec::from_iter(mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?);
+    match (construct, args.len()) {
+        (Construct::CancelOn, 2) | (Construct::Shield, 1) => Ok(args),
+        (Construct::CancelOn, _) => {
+            Err(syn::Error::new_spanned(&mac.path, "write `cancel_on!(event_or_timer, { body })`"))
+        }
+        _ => Err(syn::Error::new_spanned(&mac.path, "write `shield!({ body })`")),
+    }
+}
+
+/// The first `.await` or construct among unparsed tokens.
+fn wait_in(tokens: &TokenStream) -> Option<TokenTree> {
+    let tokens = flattened(tokens);
+    let is_wait = |&index: &usize| match &tokens[index] {
+        TokenTree::Ident(ident) if ident == "await" => is_punct(tokens.get(index.wrapping_sub(1)), '.'),
+        TokenTree::Ident(ident) => {
+            Construct::named(&ident.to_string()).is_some()
+                && is_punct(tokens.get(index + 1), '!')
+                && !matches!(&tokens[index + 1], TokenTree::Punct(bang) if bang.spacing() == proc_macro2::Spacing::Joint)
+        }
+        _ => false,
+    };
+    (0..tokens.len()).find(is_wait).map(|index| tokens[index].clone())
+}
+
+/// The arguments, and the mark that lets them be put back.
+fn parse_eager(mac: &Macro) -> syn::Result<(Vec<Expr>, TokenStream)> {
+    let name = last_name(&mac.path);
+    let (args, separator, rest) = mac.parse_body_with(|input: ParseStream| {
+        let (mut args, mut separator) = (Vec::new(), code!(,));
+        while args.len() < eager_arguments(&name) && !input.is_empty() {
+            args.push(input.parse()?);
+            if name == "vec" && input.parse::<Option<Token![;]>>()?.is_some() {
+                separator = code!(;);
+            } else if args.len() < eager_arguments(&name) && !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok((args, separator, input.parse::<TokenStream>()?))
+    })?;
+    match wait_in(&rest) {
+        None => Ok((args, code!(#separator #rest))),
+        Some(wait) => Err(syn::Error::new_spanned(
+            wait,
+            format!(
+                "a process cannot wait here, as `{name}!` may not evaluate this exactly once; wait first, with `let`, and pass the variable"
+            ),
+        )),
+    }
+}
+
+/// An assertion evaluates its message only if it fails.
+fn assertion_as_if(mac: &Macro) -> Option<Expr> {
+    let parts = |input: ParseStream| Ok((input.parse::<Expr>()?, input.parse::<Token![,]>()?, input.parse()?));
+    let (condition, _, message): (_, _, TokenStream) = parts.parse2(mac.tokens.clone()).ok()?;
+    wait_in(&message).filter(|_| last_name(&mac.path) == "assert")?;
+    syn::parse2(code!(if !(#condition) { ::core::panic!(#message) })).ok()
+}
+
+struct MacroParser<'a>(&'a mut Errors);
+
+fn needs_parsing(mac: &Macro) -> bool {
+    Construct::named(&last_name(&mac.path)).is_some() || wait_in(&mac.tokens).is_some()
+}
+
+impl VisitMut for MacroParser<'_> {
+    fn visit_item_mut(&mut self, item: &mut syn::Item) {
+        if let syn::Item::Macro(definition) = item
+            && let Some(wait) = wait_in(&definition.mac.tokens)
+        {
+            self.0.at(wait, "a process cannot wait inside a macro's definition; make it a `#[process]` and call that");
+        }
+    }
+
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
+        if let Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) = stmt
+            && needs_parsing(mac)
+        {
+            *stmt = Stmt::Expr(Expr::Macro(ExprMacro { attrs: attrs.clone(), mac: mac.clone() }), *semi_token);
+        }
+        visit_mut::visit_stmt_mut(self, stmt);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        // rustc drops the invisible group around a `macro_rules!` argument in our output. Without the
+        // group, syn prints the parentheses that precedence needs.
+        while let Expr::Group(group) = expr {
+            *expr = std::mem::replace(&mut group.expr, Expr::PLACEHOLDER);
+        }
+        if let Expr::Macro(ExprMacro { attrs, mac }) = expr
+            && needs_parsing(mac)
+        {
+            if let Some(test) = assertion_as_if(mac) {
+                *expr = test;
+                return visit_mut::visit_expr_mut(self, expr);
+            }
+            let parsed = match Construct::named(&last_name(&mac.path)) {
+                Some(construct) => parse_construct(construct, mac).map(|args| (args, code!(,))),
+                None => parse_eager(mac),
+            };
+            let (mut args, mark) = match parsed {
+                Ok(parsed) => parsed,
+                Err(error) => return self.0.add(error),
+            };
+            for argument in &mut args {
+                self.visit_expr_mut(argument);
+            }
+            let mac = Macro { tokens: code!(__parsed #mark), ..mac.clone() };
+            let func = Box::new(Expr::Macro(ExprMacro { attrs: Vec::new(), mac }));
+            let paren_token = syn::token::Paren::default();
+            *expr = Expr::Call(ExprCall { attrs: attrs.clone(), func, paren_token, args: args.into_iter().collect() });
+        } else {
+            visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+}
+
+pub fn parse_macros(body: &mut Block, errors: &mut Errors) {
+    MacroParser(errors).visit_block_mut(body);
+}
+
+/// Finds the first wait or construct, also inside closures.
+#[derive(Default)]
+struct FirstWait(Option<TokenStream>);
+
+impl Visit<'_> for FirstWait {
+    fn visit_item(&mut self, _: &syn::Item) {}
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            _ if self.0.is_some() => {}
+            Expr::Await(wait) => self.0 = Some(wait.await_token.to_token_stream()),
+            Expr::Call(call) if Construct::of(call).is_some() => {
+                self.0 = parsed_macro(call).map(|mac| mac.path.to_token_stream());
+            }
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
+
+pub fn first_wait(expr: &Expr) -> Option<TokenStream> {
+    let mut first = FirstWait::default();
+    first.visit_expr(expr);
+    first.0
+}
+
+pub fn waits(expr: &Expr) -> bool {
+    first_wait(expr).is_some()
+}
+
+pub fn stmt_waits(stmt: &Stmt) -> bool {
+    let mut first = FirstWait::default();
+    first.visit_stmt(stmt);
+    first.0.is_some()
+}
+
+/// A wait as written: the expression that makes it, and the methods that are called on that.
+pub fn wait_chain(wait: &Expr) -> (&Expr, Vec<&syn::ExprMethodCall>) {
+    let (mut root, mut methods) = (super::tokens::unparen(wait), Vec::new());
+    while let Expr::MethodCall(call) = root {
+        methods.push(call);
+        root = super::tokens::unparen(&call.receiver);
+    }
+    (root, methods)
+}
+
+/// The argument of `.named(..)`.
+pub fn given_name(wait: &Expr) -> Option<&Expr> {
+    wait_chain(wait).1.into_iter().find(|call| call.method == "named")?.args.first()
+}

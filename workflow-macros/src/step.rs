@@ -1,0 +1,108 @@
+//! `#[step]`.
+
+use proc_macro2::TokenStream;
+use quote::format_ident;
+use syn::parse::Parser;
+use syn::spanned::Spanned;
+use syn::{Expr, LitInt, ReturnType};
+
+use crate::signature::{Function, Param};
+use crate::{runtime, runtime_at};
+
+/// Parses the options into fields of a `StepPolicy`.
+fn policy(options: TokenStream) -> syn::Result<Vec<TokenStream>> {
+    let mut fields = Vec::new();
+    let parser = syn::meta::parser(|option| {
+        let name = option.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        let value = match &*name {
+            "attempts" => {
+                let attempts: LitInt = option.value()?.parse()?;
+                if attempts.base10_parse::<u32>()? == 0 {
+                    return Err(syn::Error::new_spanned(attempts, "a step needs at least one attempt"));
+                }
+                code!(::core::option::Option::Some(#attempts))
+            }
+            "timeout" => option.value()?.parse::<Expr>().map(|timeout| code!(#timeout))?,
+            "hold_after" => option.value()?.parse::<Expr>().map(|after| code!(::core::option::Option::Some(#after)))?,
+            _ => return Err(option.error("a step's options are `attempts`, `timeout` and `hold_after`")),
+        };
+        let field = &option.path;
+        fields.push(code!(#field: #value));
+        Ok(())
+    });
+    parser.parse2(options)?;
+    Ok(fields)
+}
+
+fn resource_type(param: &Param) -> &syn::Type {
+    param.referent().unwrap_or(&param.ty)
+}
+
+pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function: Function = syn::parse2(item)?;
+    let (policy, body) = (policy(options)?, function.block("step")?);
+    let ReturnType::Type(_, returned) = &function.sig.output else {
+        let message = "a step returns a `Result`; add `-> anyhow::Result<()>` and end it with `Ok(())`";
+        return Err(syn::Error::new_spanned(&function.sig.ident, message));
+    };
+    let (rt, name, marker) = (runtime(), function.name(), function.marker());
+    let Function { attrs, vis, .. } = &function;
+    let run = syn::Signature { ident: format_ident!("run", span = function.sig.ident.span()), ..function.sig.clone() };
+    let stand_ins = function.stand_ins(&code!(StepCall), &code!());
+
+    let types = function.arguments().map(Param::stored_type);
+    let locals: Vec<_> = function.arguments().map(|param| &param.pat.ident).collect();
+    let decoded = function.arguments().map(|param| {
+        let (name, codec) = (param.name(), param.codec());
+        code!(fields.get(#name, &Self::#codec)?)
+    });
+    let resources = function.params.iter().filter(|param| param.is_injected).map(resource_type);
+    let passed = function.params.iter().map(|param| {
+        let (ident, ty) = (&param.pat.ident, resource_type(param));
+        match (param.is_injected, param.referent()) {
+            (true, Some(_)) => code!(injector.get::<#ty>()),
+            (true, None) => code_at!(ty.span()=> ::core::clone::Clone::clone(injector.get::<#ty>())),
+            (false, Some(_)) => code!(&#ident),
+            (false, None) => code!(#ident),
+        }
+    });
+    let rt_at_result = runtime_at(returned.span());
+    let output_codec = code_at!(returned.span()=> #rt_at_result::Codec::new());
+    let boxed = code_at!(function.sig.ident.span()=> ::std::boxed::Box::pin);
+
+    Ok(code! {
+        #stand_ins
+
+        impl #marker {
+            /// Runs the body directly, outside any engine.
+            #(#attrs)*
+            #[allow(clippy::unused_async, clippy::unnecessary_wraps, clippy::missing_errors_doc, clippy::missing_panics_doc)]
+            #vis #run #body
+        }
+
+        #[automatically_derived]
+        #[allow(unused_parens, unused_variables, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        impl ::workflow_runtime::Step for #marker {
+            type Args = (#(#types),*);
+            type Output = <#returned as #rt::StepResult>::Ok;
+
+            const OUTPUT: #rt::Codec<Self::Output> = #output_codec;
+            const DEF: &'static #rt::StepDef = &#rt::StepDef {
+                name: #name,
+                type_id: #rt::TypeId::of::<Self>(),
+                policy: || #rt::StepPolicy { #(#policy,)* ..#rt::StepPolicy::DEFAULT },
+                resources: || ::std::vec![#(#rt::resource::<#resources>()),*],
+                run: |injector, args| #boxed(async move {
+                    let (#(#locals),*) = <Self as ::workflow_runtime::Step>::args(&args)?;
+                    let returned = Self::run(#(#passed),*).await;
+                    <Self as ::workflow_runtime::Step>::OUTPUT.outcome(#rt::StepResult::into_outcome(returned))
+                }),
+            };
+
+            fn args(args: &::workflow_runtime::Value) -> ::core::result::Result<Self::Args, ::workflow_runtime::ValueError> {
+                let fields = #rt::Fields::of(args)?;
+                ::core::result::Result::Ok((#(#decoded),*))
+            }
+        }
+    })
+}

@@ -1,0 +1,47 @@
+//! `#[task]`.
+
+use proc_macro2::TokenStream;
+use syn::LitStr;
+use syn::parse::Parser;
+
+use crate::runtime;
+use crate::signature::{Function, codec};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function: Function = syn::parse2(item)?;
+    let mut role = code!(::core::option::Option::None);
+    let parser = syn::meta::parser(|option| {
+        if !option.path.is_ident("role") {
+            return Err(option.error("a task's only option is `role = \"..\"`"));
+        }
+        let name: LitStr = option.value()?.parse()?;
+        role = code!(::core::option::Option::Some(#name));
+        Ok(())
+    });
+    parser.parse2(options)?;
+    if let Some(body) = &function.body {
+        return Err(syn::Error::new_spanned(body, "a person supplies a task's result; replace the body with `;`"));
+    }
+    if let Some(param) = function.params.iter().find(|param| param.is_injected) {
+        return Err(syn::Error::new_spanned(&param.pat, "a task runs no code, so there is nothing to inject into"));
+    }
+    let (rt, name, marker, output) = (runtime(), function.name(), function.marker(), function.output());
+    let (attrs, stand_ins, codec) = (&function.attrs, function.stand_ins(&code!(TaskCall), &code!()), codec(&output));
+    Ok(code! {
+        #stand_ins
+
+        #(#attrs)*
+        #[automatically_derived]
+        impl ::workflow_runtime::Task for #marker {
+            type Output = #output;
+
+            const OUTPUT: #rt::Codec<Self::Output> = #codec;
+            const DEF: &'static #rt::TaskDef = &#rt::TaskDef {
+                name: #name,
+                type_id: #rt::TypeId::of::<Self>(),
+                role: #role,
+                conform: <Self as ::workflow_runtime::Task>::OUTPUT.conform,
+            };
+        }
+    })
+}

@@ -1,0 +1,118 @@
+//! Saying what an engine runs, and opening it.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use super::shapes::Shapes;
+use super::{Engine, Owner, Settings, Shared, worker};
+use crate::lang::{Injector, Resources};
+use crate::machine::{Code, StepEnd, Target};
+use crate::store::{self, Role};
+use crate::time::{Clock, seconds};
+use crate::value::Value;
+use crate::{Error, Failure, Process, Step};
+
+type Mock = dyn Fn(&Value) -> StepEnd + Send + Sync;
+
+pub(super) type Mocks = HashMap<TypeId, Box<Mock>>;
+
+/// Collects processes and resources for an [`Engine`].
+#[must_use = "finish with `open` or `connect`"]
+pub struct Builder {
+    roots: Vec<Target>,
+    resources: Resources,
+    mocks: Mocks,
+    settings: Settings,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        let settings = Settings { grace_period: seconds(20), turn_limit: seconds(30), active_instances: 10_000 };
+        Self { roots: Vec::new(), resources: Resources::new(), mocks: Mocks::new(), settings }
+    }
+}
+
+impl Builder {
+    /// Registers a process, and every process, step, task and event that it uses.
+    pub fn process<P: Process>(mut self) -> Self {
+        self.roots.push(Target::Call(P::DEF));
+        self
+    }
+
+    /// Gives steps something to `#[inject]`, found by its type. A later one replaces an earlier one.
+    pub fn resource<T: Any + Send + Sync>(mut self, resource: T) -> Self {
+        self.resources.insert(TypeId::of::<T>(), Box::new(resource));
+        self
+    }
+
+    /// For tests: runs `mock` in place of the step `S`, which then needs no resources.
+    pub fn mock<S: Step>(
+        mut self,
+        mock: impl Fn(S::Args) -> Result<S::Output, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let run = move |args: &Value| S::OUTPUT.outcome(mock(S::args(args)?));
+        self.mocks.insert(S::DEF.type_id, Box::new(run));
+        self
+    }
+
+    /// How long [`Engine::shutdown`] waits for running steps. The default is 20 seconds.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.settings.grace_period = period;
+        self
+    }
+
+    /// How long a process may run without waiting before its instance is held. The default is 30 seconds.
+    pub fn turn_limit(mut self, limit: Duration) -> Self {
+        self.settings.turn_limit = limit;
+        self
+    }
+
+    /// How many instances may be running code or steps at once; the rest wait their turn in the
+    /// database. The default is 10,000. Waiting instances do not count.
+    pub fn active_instances(mut self, limit: std::num::NonZeroUsize) -> Self {
+        self.settings.active_instances = limit.get();
+        self
+    }
+
+    /// Opens or creates the database at a file path, or `":memory:"`, and runs its instances on the
+    /// current tokio runtime.
+    pub async fn open(self, location: impl AsRef<Path>) -> Result<Engine, Error> {
+        self.build(location.as_ref(), Role::Worker, Clock::System).await
+    }
+
+    /// Like [`open`](Self::open), but runs nothing: a client for programs beside the worker. It needs
+    /// no resources, and only the processes that it uses by name.
+    pub async fn connect(self, location: impl AsRef<Path>) -> Result<Engine, Error> {
+        self.build(location.as_ref(), Role::Client, Clock::System).await
+    }
+
+    pub(crate) async fn build(self, location: &Path, role: Role, clock: Clock) -> Result<Engine, Error> {
+        let code = Code::new(self.roots.iter().copied())?;
+        if role == Role::Worker {
+            self.check_resources(&code)?;
+        }
+        let store = store::open(location, role, clock.clone()).await?;
+        let shapes = match role {
+            Role::Worker => Shapes::enlist(&code, &*store).await?,
+            Role::Client => Shapes::default(),
+        };
+        let Self { resources, mocks, settings, .. } = self;
+        let (worker, messages) = mpsc::channel();
+        let owner = Arc::new(Owner(worker.clone()));
+        let shared = Arc::new(Shared { code, resources, mocks, store, role, clock, settings, worker });
+        worker::spawn(Engine { shared: shared.clone(), actor: None, _owner: None }, shapes, messages)?;
+        Ok(Engine { shared, actor: None, _owner: Some(owner) })
+    }
+
+    fn check_resources(&self, code: &Code) -> Result<(), Error> {
+        let steps = code.steps.values().map(|step| step.def).filter(|step| !self.mocks.contains_key(&step.type_id));
+        let needs = steps.flat_map(|step| (step.resources)().into_iter().map(|(id, name)| (step.name, name, id)));
+        match needs.filter(|(.., id)| !self.resources.contains_key(id) && !Injector::is_built_in(*id)).min() {
+            Some((step, resource, _)) => Err(Error::MissingResource { step: step.into(), resource: resource.into() }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! Looking at instances. None of this needs their code.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Engine, InstanceHandle};
+use crate::machine::{Accepted, EntryKind, Input, Threads, Wait};
+use crate::store::{Contents, InstanceRow, Key};
+use crate::time::Time;
+use crate::value::Value;
+use crate::{Error, Timestamp};
+
+/// Where an instance is in its life. Once it has ended, this never changes.
+// The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It is running code or a step, or is waiting.
+    Running = 0,
+    /// It cannot go on until a fixed build or an operator helps. Nothing is lost.
+    Held = 1,
+    /// The process returned.
+    Completed = 10,
+    /// The process returned `Err`.
+    Failed = 11,
+    /// A cancel stopped it.
+    Cancelled = 12,
+    /// Someone ended it at once.
+    Terminated = 13,
+}
+
+impl Status {
+    /// Every status, in the order of an instance's life.
+    pub const ALL: [Self; 6] =
+        [Self::Running, Self::Held, Self::Completed, Self::Failed, Self::Cancelled, Self::Terminated];
+
+    pub(crate) const LAST_OPEN: Self = Self::Held;
+
+    /// Whether the instance is over.
+    pub fn has_ended(self) -> bool {
+        self as u8 > Self::LAST_OPEN as u8
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One line of a listing.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InstanceInfo {
+    #[serde(skip)]
+    key: Key,
+    /// The id that it was started with.
+    pub id: String,
+    /// The name of its process.
+    pub process: String,
+    /// Where it is in its life.
+    pub status: Status,
+    /// Why it is held, or which step keeps failing.
+    pub incident: Option<String>,
+    /// What it waits for. Of an instance with very many waits, a listing has only the first.
+    pub waits: Vec<WaitInfo>,
+    /// When it was started.
+    pub created_at: Timestamp,
+    /// When it last moved.
+    pub updated_at: Timestamp,
+}
+
+impl fmt::Display for InstanceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "`{}` is {}", self.id, self.status)?;
+        for (index, wait) in self.waits.iter().enumerate() {
+            write!(f, "{} {}", if index == 0 { ", waiting for" } else { " or" }, wait.name)?;
+        }
+        self.incident.iter().try_for_each(|incident| write!(f, " ({incident})"))
+    }
+}
+
+/// One thing that an instance waits for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WaitInfo {
+    /// The name of the wait in its process, such as `credit`, `audit#2` or `event Reply`.
+    pub name: String,
+    /// What sort of thing it is.
+    pub kind: WaitKind,
+    /// When the timer fires, or the step is tried again.
+    pub due: Option<Timestamp>,
+}
+
+/// What sort of thing a wait is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the names are those of the language")]
+pub enum WaitKind {
+    Step,
+    Task,
+    Event,
+    Timer,
+}
+
+/// Everything that is stored about an instance, but for its history.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Details {
+    /// What a listing shows.
+    #[serde(flatten)]
+    pub info: InstanceInfo,
+    /// A map from the arguments' names to their values.
+    pub input: Value,
+    /// What its process returned.
+    pub result: Option<Value>,
+    /// The variables that it still needs, outermost first.
+    pub variables: Vec<Variable>,
+    /// Events that no wait has taken. They stay after the instance has ended.
+    pub mailbox: Vec<MailboxEvent>,
+}
+
+/// A saved variable.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its name in the source. `x#2` is the second `x`, and `#` begins a value that has no name there.
+    pub name: String,
+    /// Its value at the last wait.
+    pub value: Value,
+}
+
+/// An event that no wait has taken.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MailboxEvent {
+    /// The name of its type.
+    pub name: String,
+    /// The event itself.
+    pub payload: Value,
+    /// When it was accepted.
+    pub at: Timestamp,
+    /// Who sent it.
+    pub actor: Option<String>,
+}
+
+/// One request, response or decision in an instance's history.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// When it happened.
+    pub at: Timestamp,
+    /// What happened.
+    pub kind: EntryKind,
+    /// The step, task, event or wait concerned.
+    pub name: Option<String>,
+    /// The same for a request and its responses.
+    pub call: Option<u64>,
+    /// See [`EntryKind`].
+    pub content: Option<Value>,
+    /// Who did it, if they used [`Engine::acting_as`].
+    pub actor: Option<String>,
+}
+
+/// A registered process.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ProcessInfo {
+    /// The name of the function.
+    pub name: String,
+    /// The names of its arguments.
+    pub params: Vec<String>,
+    /// The events that it can wait for.
+    pub events: Vec<String>,
+}
+
+/// Which instances to list. The default is the newest 100.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct InstanceFilter {
+    pub(crate) process: Option<String>,
+    pub(crate) status: Option<Status>,
+    pub(crate) before: Option<Key>,
+    pub(crate) limit: u32,
+}
+
+impl Default for InstanceFilter {
+    fn default() -> Self {
+        Self { process: None, status: None, before: None, limit: 100 }
+    }
+}
+
+impl InstanceFilter {
+    /// Only those of the process with this name.
+    pub fn process(self, name: impl Into<String>) -> Self {
+        Self { process: Some(name.into()), ..self }
+    }
+
+    /// Only those with this status.
+    pub fn status(self, status: Status) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    /// The next page: only those that come after `last` in a listing.
+    pub fn after(self, last: &InstanceInfo) -> Self {
+        Self { before: Some(last.key), ..self }
+    }
+
+    /// At most this many.
+    pub fn limit(self, limit: u32) -> Self {
+        Self { limit, ..self }
+    }
+}
+
+impl InstanceInfo {
+    /// A state that cannot be read is an incident of that instance, not an error of the listing.
+    fn new(row: InstanceRow, threads: Result<&Threads, &crate::ValueError>) -> Self {
+        let arms = threads.into_iter().flat_map(Threads::iter).flat_map(|(_, thread)| thread.arms());
+        let waits = arms.map(|arm| WaitInfo {
+            name: arm.site.to_string(),
+            kind: match arm.wait {
+                Wait::Step(_) => WaitKind::Step,
+                Wait::Task { .. } => WaitKind::Task,
+                Wait::Event { .. } => WaitKind::Event,
+                Wait::Timer { .. } => WaitKind::Timer,
+            },
+            due: arm.wait.deadline().map(Time::timestamp),
+        });
+        Self {
+            key: row.key,
+            id: row.id,
+            process: row.process,
+            status: row.status,
+            incident: row.reason.or_else(|| threads.err().map(|error| format!("its state cannot be read: {error}"))),
+            waits: waits.collect(),
+            created_at: row.created_at.timestamp(),
+            updated_at: row.updated_at.timestamp(),
+        }
+    }
+
+    fn listed(row: InstanceRow) -> Self {
+        let threads = Threads::read_first_page(&row.state);
+        Self::new(row, threads.as_ref())
+    }
+}
+
+impl Engine {
+    /// Lists instances, newest first.
+    pub async fn instances(&self, filter: InstanceFilter) -> Result<Vec<InstanceInfo>, Error> {
+        Ok(self.shared.store.instances(filter).await?.into_iter().map(InstanceInfo::listed).collect())
+    }
+
+    /// The registered processes, by name.
+    pub fn processes(&self) -> Vec<ProcessInfo> {
+        let mut processes: Vec<_> = (self.shared.code.programs.iter())
+            .map(|program| ProcessInfo {
+                name: program.name.to_string(),
+                params: program.def.params.iter().map(|param| param.name.to_owned()).collect(),
+                events: program.events.iter().map(|event| event.name.to_owned()).collect(),
+            })
+            .collect();
+        processes.sort_by(|a, b| a.name.cmp(&b.name));
+        processes
+    }
+}
+
+impl InstanceHandle {
+    /// Its status, and what it waits for.
+    pub async fn info(&self) -> Result<InstanceInfo, Error> {
+        self.engine.shared.store.instance(self.address.clone()).await.map(InstanceInfo::listed)
+    }
+
+    /// Its input, variables, mailbox and result as well.
+    pub async fn details(&self) -> Result<Details, Error> {
+        let Contents { row, stored, result } = self.engine.shared.store.contents(self.address.clone()).await?;
+        let threads = Threads::read(&stored.state, stored.parts, &stored.input);
+        let called = |thread: &crate::machine::Thread| thread.process.is_some();
+        let variables = (threads.iter().flat_map(Threads::iter))
+            .flat_map(|(_, thread)| thread.args.iter().filter(move |_| called(thread)).chain(&thread.vars))
+            .map(|(name, value)| Variable { name: name.to_string(), value: value.clone() });
+        let mailbox = stored.mailbox.into_iter().filter_map(|Accepted { at, actor, input, .. }| match input {
+            Input::Event { name, payload, .. } => {
+                let actor = actor.as_deref().map(str::to_owned);
+                Some(MailboxEvent { name: name.to_string(), payload, at: at.timestamp(), actor })
+            }
+            _ => None,
+        });
+        Ok(Details {
+            variables: variables.collect(),
+            mailbox: mailbox.collect(),
+            info: InstanceInfo::new(row, threads.as_ref()),
+            input: stored.input,
+            result,
+        })
+    }
+
+    /// Every request and response, oldest first.
+    pub async fn history(&self) -> Result<Vec<Entry>, Error> {
+        let records = self.engine.shared.store.history(self.address.clone()).await?;
+        let entries = records.into_iter().map(|record| Entry {
+            at: record.at.timestamp(),
+            kind: record.kind,
+            name: record.name.as_deref().map(str::to_owned),
+            call: record.token,
+            content: record.content,
+            actor: record.actor.as_deref().map(str::to_owned),
+        });
+        Ok(entries.collect())
+    }
+}

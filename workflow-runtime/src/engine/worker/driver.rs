@@ -1,0 +1,84 @@
+//! The thread that runs the worker, and what happens when users' code does not give it back.
+//!
+//! Turns run on the worker's own thread, which saves two thread switches for each. While one runs, the
+//! worker lies on a shelf. If it lies there for long, a watchdog hands it to a new thread, so that a slow
+//! or endless turn delays no other instance.
+
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::Duration;
+
+use super::{Message, Worker};
+use crate::engine::shapes::Shapes;
+use crate::store::Role;
+use crate::{Engine, Error};
+
+const WATCHDOG_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Room for the deepest nesting that the limits allow, in an unoptimised build.
+const STACK_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+struct Shelf {
+    worker: Option<Box<Worker>>,
+    /// Counts turns, to tell one long turn from many short ones.
+    turn: u64,
+}
+
+fn lock(shelf: &Mutex<Shelf>) -> MutexGuard<'_, Shelf> {
+    shelf.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(in crate::engine) fn spawn(engine: Engine, shapes: Shapes, messages: Receiver<Message>) -> Result<(), Error> {
+    let runs_turns = engine.shared.role == Role::Worker;
+    let shelf = Arc::new(Mutex::new(Shelf { worker: Some(Box::new(Worker::new(engine, shapes, messages))), turn: 0 }));
+    let watched = Arc::downgrade(&shelf);
+    let mut spawned = spawn_driver(shelf);
+    if runs_turns && spawned.is_ok() {
+        spawned = thread::Builder::new().name("workflow-watchdog".into()).spawn(move || watch(&watched)).map(drop);
+    }
+    spawned.map_err(|error| Error::Store { reason: format!("cannot start a thread: {error}") })
+}
+
+fn spawn_driver(shelf: Arc<Mutex<Shelf>>) -> std::io::Result<()> {
+    thread::Builder::new().name("workflow-worker".into()).stack_size(STACK_BYTES).spawn(move || drive(&shelf)).map(drop)
+}
+
+fn drive(shelf: &Mutex<Shelf>) {
+    let Some(mut worker) = lock(shelf).worker.take() else { return };
+    let shared = worker.engine.shared.clone();
+    while let Some(job) = worker.next_job() {
+        let turn = {
+            let mut shelf = lock(shelf);
+            *shelf = Shelf { worker: Some(worker), turn: shelf.turn + 1 };
+            shelf.turn
+        };
+        let turned = job.run(&shared.code);
+        let mut shelf = lock(shelf);
+        let is_ours = shelf.turn == turn;
+        match shelf.worker.take_if(|_| is_ours) {
+            Some(back) => worker = back,
+            None => return drop(shared.worker.send(Message::Turned(Box::new(turned)))),
+        }
+        drop(shelf);
+        worker.turned(turned);
+    }
+    worker.close();
+}
+
+fn watch(shelf: &Weak<Mutex<Shelf>>) {
+    let mut last_turn = 0;
+    while let Some(shelf) = shelf.upgrade() {
+        let (turn, is_shelved) = {
+            let shelf = lock(&shelf);
+            (shelf.turn, shelf.worker.is_some())
+        };
+        if is_shelved && turn == last_turn && turn > 0 {
+            // Whichever thread comes first takes the worker; if none can be started, try again later.
+            drop(spawn_driver(shelf));
+        }
+        last_turn = turn;
+        thread::sleep(WATCHDOG_INTERVAL);
+    }
+}

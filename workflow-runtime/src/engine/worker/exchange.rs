@@ -1,0 +1,180 @@
+//! Group commit: what goes to the store in one batch, and what happens when it is synced or fails.
+
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use super::{Answer, Worker};
+use crate::Error;
+use crate::machine::{Accepted, BoxFuture, Launch, Token};
+use crate::store::{Batch, Ending, Key, Reply, Request, Role, Version, Write};
+
+/// Keeps one exchange short when very many instances are due at once.
+const CLAIMS_PER_EXCHANGE: usize = 512;
+
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+/// What may happen only once a write is synced.
+#[derive(Default)]
+pub(super) struct AfterWrite {
+    pub launches: Vec<Launch>,
+    pub told: Vec<Token>,
+    pub ending: Option<Ending>,
+    pub disowns: bool,
+    /// It is a turn, so the instance has a new version.
+    pub advances: bool,
+    /// The outcomes that the write carries, in case it never arrives.
+    pub outcomes: Vec<Accepted>,
+}
+
+#[derive(Default)]
+pub(super) struct Outgoing {
+    pub batch: Batch,
+    waiting: Waiting,
+}
+
+/// Who waits for each write and request of a batch.
+#[derive(Default)]
+struct Waiting {
+    writes: Vec<(Key, AfterWrite)>,
+    requests: Vec<Answer<Key>>,
+}
+
+pub(super) struct InFlight {
+    reply: BoxFuture<'static, Result<Reply, Error>>,
+    waiting: Waiting,
+    retries_held: bool,
+    /// How often the worker had been disturbed when it sent this, if the batch changes nothing.
+    quiet_since: Option<u64>,
+}
+
+impl Outgoing {
+    pub fn add_request(&mut self, request: Request, answer: Answer<Key>) {
+        self.batch.requests.push(request);
+        self.waiting.requests.push(answer);
+    }
+
+    pub fn add_write(&mut self, write: Write, after: AfterWrite) {
+        self.waiting.writes.push((write.key, after));
+        self.batch.writes.push(write);
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.batch.writes.is_empty() || !self.batch.requests.is_empty()
+    }
+}
+
+impl Worker {
+    pub(super) fn begin_exchange(&mut self, now: Instant) {
+        if self.in_flight.is_some() || self.outage.as_ref().is_some_and(|(_, until)| now < *until) {
+            return;
+        }
+        self.crash_if_asked();
+        let is_due = self.next_deadline().is_some_and(|deadline| deadline <= self.engine.shared.clock.now());
+        let has_changes = self.outgoing.has_changes() || self.outgoing.batch.forget;
+        if !has_changes && !is_due && !self.wants_poll && self.outgoing.batch.watch.is_empty() {
+            return;
+        }
+        self.wants_poll = false;
+        let Outgoing { mut batch, waiting } = std::mem::take(&mut self.outgoing);
+        batch.needs_horizon = is_due;
+        batch.room = self.runs_turns().then(|| self.room().min(CLAIMS_PER_EXCHANGE));
+        let store = self.engine.shared.store.clone();
+        self.in_flight = Some(InFlight {
+            waiting,
+            retries_held: batch.retry_held,
+            quiet_since: (!has_changes).then_some(self.tests.disturbances),
+            reply: Box::pin(async move { store.exchange(batch).await }),
+        });
+        self.poll_exchange();
+    }
+
+    pub(super) fn poll_exchange(&mut self) {
+        let Some(mut exchange) = self.in_flight.take() else { return };
+        match exchange.reply.as_mut().poll(&mut Context::from_waker(&self.waker)) {
+            Poll::Pending => self.in_flight = Some(exchange),
+            Poll::Ready(Ok(reply)) => self.exchanged(exchange, reply),
+            Poll::Ready(Err(error)) => self.exchange_failed(exchange, error),
+        }
+    }
+
+    fn exchanged(&mut self, exchange: InFlight, reply: Reply) {
+        if self.outage.take().is_some() {
+            tracing::info!("the database works again");
+        }
+        let found_nothing = reply.claimed.is_empty() && reply.mail.is_empty() && reply.ended.is_empty();
+        self.note_exchange(exchange.quiet_since.filter(|_| found_nothing));
+        for ((key, after), written) in exchange.waiting.writes.into_iter().zip(reply.written) {
+            self.written(key, after, written);
+        }
+        for (key, ending) in reply.ended {
+            self.ended(key, &ending);
+        }
+        for claimed in reply.claimed {
+            self.own(claimed);
+        }
+        for (key, inputs) in reply.mail {
+            self.receive_mail(key, inputs);
+        }
+        for (waiter, answer) in exchange.waiting.requests.into_iter().zip(reply.answers) {
+            drop(waiter.send(answer));
+        }
+        self.next_wake = reply.next_wake;
+        self.horizon = reply.horizon.unwrap_or(self.horizon);
+        while let Some(&(deadline, key)) = self.timers.first()
+            && deadline <= self.horizon
+        {
+            self.timers.pop_first();
+            self.ready.push_back(key);
+        }
+    }
+
+    fn written(&mut self, key: Key, after: AfterWrite, version: Option<Version>) {
+        let Some(active) = self.active.get_mut(&key) else { return };
+        active.is_writing = false;
+        self.ready.push_back(key);
+        let Some(version) = version else {
+            active.is_contended = true;
+            return self.disown(key);
+        };
+        if let Some(owned) = active.owned.as_mut().filter(|_| after.advances) {
+            owned.version = version;
+        }
+        self.tell(key, &after.told);
+        for launch in after.launches {
+            self.launch(key, launch);
+        }
+        match after.ending {
+            Some(ending) => self.ended(key, &ending),
+            None if after.disowns => self.disown(key),
+            None => {}
+        }
+    }
+
+    /// The batch may or may not have been committed. Reloading everything finds out which.
+    fn exchange_failed(&mut self, exchange: InFlight, error: Error) {
+        if self.outage.as_ref().is_none_or(|(last, _)| *last != error) {
+            tracing::error!(%error, "work is delayed until the database works again");
+        }
+        for waiter in exchange.waiting.requests {
+            drop(waiter.send(Err(error.clone())));
+        }
+        self.outgoing.waiting.writes.extend(exchange.waiting.writes);
+        self.forget_instances();
+        self.outgoing.batch.forget = self.role == Role::Worker;
+        self.outgoing.batch.retry_held |= exchange.retries_held;
+        self.outage = Some((error, Instant::now() + PAUSE_AFTER_FAILURE));
+    }
+
+    /// Drops every instance and unsent write. The outcomes of steps are kept.
+    pub(super) fn forget_instances(&mut self) {
+        self.outgoing.batch.writes.clear();
+        for (key, after) in std::mem::take(&mut self.outgoing.waiting.writes) {
+            let active = self.active.entry(key).or_default();
+            active.is_writing = false;
+            active.outcomes.splice(..0, after.outcomes);
+            self.ready.push_back(key);
+        }
+        self.disown_all();
+        self.outgoing.batch.watch = self.watchers.keys().copied().collect();
+    }
+}

@@ -1,0 +1,131 @@
+//! One turn of one instance, from stored bytes to the commit. This is where users' process code runs.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::exchange::AfterWrite;
+use crate::machine::{Accepted, Code, End, Fault, Input, Instance, StepOutcome, Stored, Token};
+use crate::store::{Commit, Ending, Key, Next, Release, ShapeId};
+use crate::time::Time;
+use crate::value::Name;
+use crate::{ProcessContext, Status};
+
+pub(super) enum Machine {
+    Stored(Stored),
+    Loaded(Box<Instance>),
+}
+
+impl Machine {
+    pub fn is_stored(&self) -> bool {
+        matches!(self, Self::Stored(_))
+    }
+
+    pub fn wake_at(&self) -> Option<Time> {
+        match self {
+            Self::Stored(_) => Some(Time(0)),
+            Self::Loaded(instance) => instance.wake_at(),
+        }
+    }
+
+    pub fn has_running_steps(&self) -> bool {
+        matches!(self, Self::Loaded(instance) if instance.has_running_steps())
+    }
+}
+
+pub(super) struct Job {
+    pub key: Key,
+    pub id: Name,
+    pub process: Name,
+    pub shape: ShapeId,
+    pub machine: Machine,
+    /// The steps that this worker is running for it, sorted, if the machine is still to be loaded.
+    pub attempts: Vec<Token>,
+    pub inputs: Vec<Accepted>,
+    /// How many of the inputs are outcomes that skipped the inbox.
+    pub outcomes: usize,
+    pub seen: u64,
+    pub horizon: Time,
+    pub now: Time,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+pub(crate) struct Turned {
+    pub(super) key: Key,
+    pub(super) interrupt: Arc<AtomicBool>,
+    pub(super) outcomes: usize,
+    pub(super) result: Result<(Box<Instance>, Box<Commit>, AfterWrite), Fault>,
+}
+
+impl Job {
+    pub fn run(self, code: &Code) -> Turned {
+        let (key, interrupt, outcomes) = (self.key, self.interrupt.clone(), self.outcomes);
+        Turned { key, interrupt, outcomes, result: self.turn(code) }
+    }
+
+    fn turn(mut self, code: &Code) -> Result<(Box<Instance>, Box<Commit>, AfterWrite), Fault> {
+        let mut after = AfterWrite { advances: true, ..AfterWrite::default() };
+        let mut instance = match self.machine {
+            Machine::Loaded(instance) => instance,
+            Machine::Stored(stored) => {
+                let instance = Instance::load(code, &self.process, stored)?;
+                after.told = recover_steps(&instance, &self.attempts, &mut self.inputs, self.horizon);
+                Box::new(instance)
+            }
+        };
+        let context = ProcessContext::new(self.id, self.now);
+        let effects = instance.turn(code, &context, &self.inputs, self.horizon, &self.interrupt)?;
+        after.launches = effects.launches;
+        after.told.extend(effects.told);
+        after.ending = effects.end.map(|end| match end {
+            End::Returned { value, is_err: false } => Ending { status: Status::Completed, result: Some(value) },
+            End::Returned { value, is_err: true } => Ending { status: Status::Failed, result: Some(value) },
+            End::Cancelled => Ending { status: Status::Cancelled, result: None },
+        });
+        let (status, reason, next) = if let Some(ending) = &after.ending {
+            (ending.status, None, Next::Ends(ending.result.clone()))
+        } else {
+            let wake_at = instance.wake_at();
+            let saved = instance.save();
+            after.disowns =
+                !instance.has_running_steps() && !instance.is_large() && wake_at.is_none_or(|at| at > self.now);
+            let release = after.disowns.then_some(Release { wake_at, seen: self.seen });
+            let incident = instance.incident();
+            let status = if incident.is_some_and(|it| it.held) { Status::Held } else { Status::Running };
+            (status, incident.map(|it| it.reason.replace('\0', "\\0")), Next::Waits(saved, release))
+        };
+        let commit = Commit {
+            read_seq: self.seen,
+            is_fenced: self.outcomes > 0,
+            shape: self.shape,
+            status,
+            reason,
+            history: effects.history,
+            consumed: effects.consumed,
+            commands: effects.commands,
+            next,
+        };
+        Ok((instance, Box::new(commit), after))
+    }
+}
+
+/// Reports as interrupted each step that the state calls running, though it is not and has not answered.
+/// Returns those that are running and should know that they are cancelled.
+fn recover_steps(instance: &Instance, attempts: &[Token], inputs: &mut Vec<Accepted>, at: Time) -> Vec<Token> {
+    let answered: std::collections::HashSet<_> = (inputs.iter())
+        .filter_map(|accepted| match accepted.input {
+            Input::StepDone { token, attempt, .. } => Some((token, attempt)),
+            _ => None,
+        })
+        .collect();
+    let mut cancelled = Vec::new();
+    for step in instance.running_steps() {
+        if attempts.binary_search(&step.token).is_ok() {
+            cancelled.extend(step.cancelled.then_some(step.token));
+        } else if !answered.contains(&(step.token, step.attempt)) {
+            let outcome = StepOutcome::interrupted();
+            let input = Input::StepDone { token: step.token, name: step.name, attempt: step.attempt, outcome };
+            inputs.push(Accepted { seq: None, at, actor: None, input });
+        }
+    }
+    cancelled
+}

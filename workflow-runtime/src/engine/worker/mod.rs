@@ -1,0 +1,276 @@
+//! The loop behind an [`Engine`]: it runs turns, groups their commits, and launches steps.
+//!
+//! One exchange with the store is in flight at a time. While it syncs, turns and requests gather in the
+//! next batch. An instance has at most one turn that is running or not yet synced, and its steps begin
+//! only once that turn is.
+//!
+//! The worker can forget any instance at any moment, because the store has its last good state. That is
+//! the answer to a fault, a refused commit and a failed exchange alike. Only the outcomes of steps exist
+//! nowhere else; those are put in the instance's inbox.
+
+mod active;
+mod attempts;
+mod driver;
+mod exchange;
+mod job;
+mod quiet;
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+pub(super) use driver::spawn;
+pub(crate) use quiet::Quiet;
+
+use super::Engine;
+use super::shapes::Shapes;
+use crate::Error;
+use crate::machine::{StepEnd, Token};
+use crate::store::{Ending, Key, Request, Role};
+use crate::time::Time;
+use active::Active;
+use exchange::{InFlight, Outgoing};
+use job::{Job, Turned};
+
+/// How often the worker looks for what other programs did, and for steps that have timed out.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+pub(crate) type Answer<T> = oneshot::Sender<Result<T, Error>>;
+
+pub(crate) enum Message {
+    Request(Request, Answer<Key>),
+    Watch(Key, Answer<Ending>),
+    /// `Err` is the text of a panic.
+    AttemptEnded {
+        key: Key,
+        token: Token,
+        attempt: u32,
+        end: Result<StepEnd, String>,
+    },
+    /// From a turn that took so long that another thread has carried on.
+    Turned(Box<Turned>),
+    ExchangeWoke,
+    Stop {
+        grace_period: Duration,
+        stopped: Option<Answer<()>>,
+    },
+    /// For tests: answers with the next deadline once there is nothing to do.
+    Await(Quiet, Answer<Option<Time>>),
+    /// For tests: forgets everything, as a crash would, and goes on in this role.
+    Crash(Role, Answer<()>),
+}
+
+struct Worker {
+    engine: Engine,
+    runtime: tokio::runtime::Handle,
+    shapes: Shapes,
+    role: Role,
+    messages: Receiver<Message>,
+    waker: Waker,
+
+    active: HashMap<Key, Active>,
+    /// How many of them the worker owns.
+    owned: usize,
+    /// Instances that may have something to do.
+    ready: VecDeque<Key>,
+    /// The timers of instances that it owns. The store has the others.
+    timers: BTreeSet<(Time, Key)>,
+    watchers: HashMap<Key, Vec<Answer<Ending>>>,
+
+    outgoing: Outgoing,
+    in_flight: Option<InFlight>,
+    /// Every input that was accepted before this time has been fetched.
+    horizon: Time,
+    next_wake: Option<Time>,
+    wants_poll: bool,
+    next_tick: Instant,
+    /// The last exchange failed for this reason, and the next has to wait until then.
+    outage: Option<(Error, Instant)>,
+
+    stopping: Option<Stopping>,
+    tests: quiet::Tests,
+}
+
+struct Stopping {
+    cut_off_at: Instant,
+    waiters: Vec<Answer<()>>,
+}
+
+struct WakeByMessage(std::sync::mpsc::Sender<Message>);
+
+impl Wake for WakeByMessage {
+    fn wake(self: Arc<Self>) {
+        drop(self.0.send(Message::ExchangeWoke));
+    }
+}
+
+impl Worker {
+    fn new(engine: Engine, shapes: Shapes, messages: Receiver<Message>) -> Self {
+        let mut worker = Self {
+            runtime: tokio::runtime::Handle::current(),
+            shapes,
+            role: engine.shared.role,
+            messages,
+            waker: Arc::new(WakeByMessage(engine.shared.worker.clone())).into(),
+            engine,
+            active: HashMap::new(),
+            owned: 0,
+            ready: VecDeque::new(),
+            timers: BTreeSet::new(),
+            watchers: HashMap::new(),
+            outgoing: Outgoing::default(),
+            in_flight: None,
+            horizon: Time(0),
+            next_wake: None,
+            wants_poll: false,
+            next_tick: Instant::now(),
+            outage: None,
+            stopping: None,
+            tests: quiet::Tests::default(),
+        };
+        worker.take_over();
+        worker
+    }
+
+    /// Makes whatever an earlier worker owned or held due again.
+    fn take_over(&mut self) {
+        self.outgoing.batch.forget = self.role == Role::Worker;
+        self.outgoing.batch.retry_held = self.role == Role::Worker;
+    }
+
+    /// Does everything else until there is a turn to run. `None` once the worker has stopped.
+    fn next_job(&mut self) -> Option<Job> {
+        loop {
+            while let Ok(message) = self.messages.try_recv() {
+                self.handle(message);
+            }
+            let now = Instant::now();
+            if now >= self.next_tick {
+                self.tick(now);
+            }
+            self.begin_exchange(now);
+            while let Some(key) = self.ready.pop_front() {
+                if let Some(job) = self.attend(key) {
+                    return Some(job);
+                }
+            }
+            self.begin_exchange(now);
+            if self.has_stopped(now) {
+                return None;
+            }
+            self.answer_tests(now);
+            if self.ready.is_empty()
+                && let Ok(message) = self.messages.recv_timeout(self.patience(now))
+            {
+                self.handle(message);
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::Request(request, answer) => self.outgoing.add_request(request, answer),
+            Message::Watch(key, answer) => self.watch(key, answer),
+            Message::AttemptEnded { key, token, attempt, end } => self.attempt_ended(key, token, attempt, end),
+            Message::Turned(turned) => self.turned(*turned),
+            Message::ExchangeWoke => self.poll_exchange(),
+            Message::Stop { grace_period, stopped } => {
+                let cut_off_at = Instant::now() + grace_period.min(crate::days(365));
+                self.stopping.get_or_insert(Stopping { cut_off_at, waiters: Vec::new() }).waiters.extend(stopped);
+            }
+            Message::Await(quiet, answer) => self.await_quiet(quiet, answer),
+            Message::Crash(role, answer) => self.tests.crash = Some((role, answer)),
+        }
+    }
+
+    fn watch(&mut self, key: Key, answer: Answer<Ending>) {
+        self.watchers.entry(key).or_default().push(answer);
+        if !self.active.get(&key).is_some_and(Active::is_owned) {
+            self.outgoing.batch.watch.push(key);
+        }
+        if self.engine.shared.clock.is_virtual() {
+            self.expect_quiet();
+        }
+    }
+
+    fn ended(&mut self, key: Key, ending: &Ending) {
+        self.disown(key);
+        self.tell_attempts(key);
+        for watcher in self.watchers.remove(&key).into_iter().flatten() {
+            drop(watcher.send(Ok(ending.clone())));
+        }
+    }
+
+    fn tick(&mut self, now: Instant) {
+        self.next_tick = now + POLL_INTERVAL;
+        self.watchers.retain(|_, watchers| {
+            watchers.retain(|watcher| !watcher.is_closed());
+            !watchers.is_empty()
+        });
+        if self.role == Role::Worker {
+            self.wants_poll = true;
+            self.time_out_attempts();
+            self.check_on_owned(now);
+        } else if self.outgoing.batch.watch.is_empty() {
+            self.outgoing.batch.watch.extend(self.watchers.keys());
+        }
+    }
+
+    fn runs_turns(&self) -> bool {
+        self.role == Role::Worker && self.stopping.is_none()
+    }
+
+    fn room(&self) -> usize {
+        self.engine.shared.settings.active_instances.saturating_sub(self.owned)
+    }
+
+    /// The next deadline that the worker could act on.
+    fn next_deadline(&self) -> Option<Time> {
+        let stored = self.next_wake.filter(|_| self.room() > 0);
+        let owned = self.timers.first().map(|&(deadline, _)| deadline);
+        stored.into_iter().chain(owned).min().filter(|_| self.runs_turns())
+    }
+
+    /// How long to sleep if no message comes.
+    fn patience(&self, now: Instant) -> Duration {
+        let tick = self.next_tick.saturating_duration_since(now);
+        match self.next_deadline() {
+            Some(deadline) if self.in_flight.is_none() && self.outage.is_none() => {
+                tick.min(deadline.since(self.engine.shared.clock.now()))
+            }
+            _ => tick,
+        }
+    }
+
+    fn has_stopped(&mut self, now: Instant) -> bool {
+        let Some(Stopping { cut_off_at, .. }) = self.stopping else { return false };
+        if now >= cut_off_at {
+            self.abort_attempts();
+        }
+        let is_done = self.is_settled() && !self.active.values().any(Active::has_attempts);
+        // A database that is locked or failing must not keep the program from ending.
+        is_done || now >= cut_off_at + crate::seconds(5)
+    }
+
+    /// Whether nothing is on its way to the store. A turn that is still running does not count.
+    fn is_settled(&self) -> bool {
+        self.ready.is_empty() && self.in_flight.is_none() && !self.outgoing.has_changes()
+    }
+
+    fn close(mut self) {
+        let outcome = match self.outage.take() {
+            _ if self.is_settled() => Ok(()),
+            Some((error, _)) => Err(error),
+            None => Err(Error::Store { reason: "it stayed locked, so some steps will run again".to_owned() }),
+        };
+        self.disown_all();
+        self.runtime.block_on(self.engine.shared.store.close());
+        for waiter in self.stopping.into_iter().flat_map(|stopping| stopping.waiters) {
+            drop(waiter.send(outcome.clone()));
+        }
+    }
+}

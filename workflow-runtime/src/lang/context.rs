@@ -1,0 +1,110 @@
+//! What `#[inject]` gives to processes and steps.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::Notify;
+
+use crate::machine::Token;
+use crate::time::Time;
+use crate::value::Name;
+use crate::{Engine, Timestamp};
+
+/// The instance that a process runs in: `#[inject] cx: &ProcessContext`.
+pub struct ProcessContext {
+    id: Name,
+    pub(crate) now: Time,
+}
+
+impl ProcessContext {
+    pub(crate) fn new(id: Name, now: Time) -> Self {
+        Self { id, now }
+    }
+
+    /// The id that the instance was started with.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The engine's time, which tests can control. It stands still between two waits.
+    pub fn now(&self) -> Timestamp {
+        self.now.timestamp()
+    }
+}
+
+/// One attempt of a step: `#[inject] cx: &StepContext`.
+#[derive(Clone)]
+pub struct StepContext {
+    pub(crate) instance: Name,
+    pub(crate) uid: u128,
+    pub(crate) token: Token,
+    pub(crate) attempt: u32,
+    pub(crate) cancel: Arc<CancelSignal>,
+}
+
+impl StepContext {
+    /// The same for every attempt of this call, and for no other call. Give it to the system that
+    /// the step changes.
+    pub fn idempotency_key(&self) -> String {
+        format!("{:032x}-{}", self.uid, self.token)
+    }
+
+    /// Counts from 1.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The id of the instance that called the step.
+    pub fn instance_id(&self) -> &str {
+        &self.instance
+    }
+
+    /// Whether the process no longer wants the step's effect. If the effect has happened, still
+    /// return `Ok`, so that the process learns of it.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_set.load(Ordering::SeqCst)
+    }
+
+    /// Finishes once [`is_cancelled`](Self::is_cancelled) is true.
+    pub async fn cancelled(&self) {
+        let notified = self.cancel.notify.notified();
+        if !self.is_cancelled() {
+            notified.await;
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct CancelSignal {
+    is_set: AtomicBool,
+    notify: Notify,
+}
+
+impl CancelSignal {
+    pub fn set(&self) {
+        self.is_set.store(true, Ordering::SeqCst);
+        self.notify.notify_waiters();
+    }
+}
+
+pub(crate) type Resources = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
+
+#[doc(hidden)]
+pub struct Injector {
+    pub(crate) engine: Engine,
+    pub(crate) context: StepContext,
+}
+
+impl Injector {
+    pub(crate) fn is_built_in(type_id: TypeId) -> bool {
+        [TypeId::of::<Engine>(), TypeId::of::<StepContext>()].contains(&type_id)
+    }
+
+    pub fn get<T: Any>(&self) -> &T {
+        let resource = || self.engine.resources().get(&TypeId::of::<T>())?.downcast_ref();
+        let built_in = [&self.engine as &dyn Any, &self.context].into_iter().find_map(<dyn Any>::downcast_ref);
+        built_in.or_else(resource).expect("`open` checks that every resource is there")
+    }
+}

@@ -1,0 +1,81 @@
+//! Long-running business processes as ordinary `async fn`s.
+//!
+//! [`process`] compiles a function into a resumable state machine. An [`Engine`] runs it and syncs its
+//! state at every wait. Nothing is replayed: a waiting instance is one stored row.
+//!
+//! ```
+//! use workflow_runtime::prelude::*;
+//!
+//! #[derive(Clone, Serialize, Deserialize, Event)]
+//! struct Paid { cents: u64 }
+//!
+//! #[step]
+//! async fn mail(to: &str, text: &str) -> anyhow::Result<()> {
+//!     println!("to {to}: {text}");
+//!     Ok(())
+//! }
+//!
+//! #[process]
+//! async fn invoice(customer: String) -> Result<u64, Failure> {
+//!     loop {
+//!         mail(&customer, "Please pay.").await?;
+//!         race! {
+//!             paid = event::<Paid>() => return Ok(paid.cents),
+//!             () = sleep(days(14)) => {}
+//!         }
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), workflow_runtime::Error> {
+//! let engine = Engine::builder().process::<invoice>().open(":memory:").await?;
+//! let handle = engine.start("I-1", invoice("ada@example.org".into())).await?;
+//! handle.send(Paid { cents: 4_200 }).await?;
+//! assert_eq!(handle.result().await?, Ok(4_200));
+//! engine.shutdown().await
+//! # }
+//! ```
+
+#[cfg(panic = "abort")]
+compile_error!(
+    "workflow-runtime needs `panic = \"unwind\"`, so that a panic holds one instance and does not stop them all"
+);
+
+mod engine;
+mod error;
+mod failure;
+mod lang;
+pub mod limits;
+mod machine;
+mod store;
+pub mod testing;
+mod time;
+mod value;
+
+pub use engine::{
+    Builder, Details, Engine, Entry, Handle, InstanceFilter, InstanceHandle, InstanceInfo, MailboxEvent, ProcessInfo,
+    Sending, Status, TaskFilter, TaskId, TaskInfo, Variable, WaitInfo, WaitKind,
+};
+pub use error::Error;
+pub use failure::Failure;
+pub use jiff::{self, Timestamp};
+#[doc(hidden)]
+pub use lang::private as __private;
+pub use lang::{
+    Event, EventWait, Process, ProcessCall, ProcessContext, Receives, Sleep, Step, StepCall, StepContext, Task,
+    TaskCall, event, sleep, sleep_until,
+};
+pub use machine::EntryKind;
+pub use time::{days, hours, minutes, seconds};
+pub use value::{Data, Value, ValueError};
+pub use workflow_macros::{Event, process, step, task};
+
+/// Everything that a file of processes needs.
+pub mod prelude {
+    pub use serde::{Deserialize, Serialize};
+
+    pub use crate::{
+        Engine, Event, Failure, ProcessContext, StepContext, Timestamp, cancel_on, days, event, hours, minutes,
+        process, race, seconds, shield, sleep, sleep_until, step, task,
+    };
+}

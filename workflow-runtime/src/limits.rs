@@ -1,0 +1,19 @@
+//! The sizes past which the engine refuses at once.
+
+/// Bytes in one encoded value: a variable, an argument list, a result or an event.
+pub const VALUE_BYTES: usize = 64 << 20;
+
+/// Levels of nesting in one value. Each list, map, struct, enum variant and `Some` is a level.
+pub const VALUE_DEPTH: usize = 256;
+
+/// Process calls and constructs that are open inside each other at run time.
+pub const CALL_DEPTH: usize = 1_000;
+
+/// Items that a waiting `for` loop takes from anything but a range.
+pub const LOOP_ITEMS: usize = 1_000_000;
+
+/// Bytes in an instance id, a key, a de-duplication id or a person's name.
+pub const NAME_BYTES: usize = 1_024;
+
+/// Bytes kept of an error or panic message. The rest is cut off.
+pub const MESSAGE_BYTES: usize = 16 << 10;

@@ -1,0 +1,271 @@
+//! What generated code sees while one thread runs from a wait to the next.
+//!
+//! Between segments a variable stays typed, in `passing`. It is encoded only when the thread stops.
+//! A value that cannot be read or written unwinds with a [`Fault`], so generated code has no error paths.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::Fault;
+use super::program::{ProcessDef, Program, StepDef, Target, TaskDef, VarDef};
+use super::thread::{Exit, ThreadId};
+use super::threads::Threads;
+use crate::failure::panic_message;
+use crate::time::Time;
+use crate::value::{Name, Value, ValueError};
+use crate::{ProcessContext, Timestamp};
+
+/// What a wait asks of the machine.
+pub enum Request {
+    Step { def: &'static StepDef, args: Value },
+    Task { def: &'static TaskDef, args: Value },
+    Call { def: &'static ProcessDef, args: Value },
+    Event { name: &'static str, key: Option<Name> },
+    Sleep(Duration),
+    SleepUntil(Timestamp),
+}
+
+/// Why a thread stopped running.
+pub(super) enum Stop {
+    Wait(Vec<(u32, Request)>),
+    /// It entered a construct. A `cancel_on!` has its trigger among the requests.
+    Enter(u32, Vec<(u32, Request)>),
+    Exit(Exit),
+}
+
+pub(crate) type Encode = fn(&dyn Any) -> Result<Value, ValueError>;
+
+struct Passing {
+    var: u32,
+    value: Rc<dyn Any>,
+    /// `None` for a variable that no wait has to keep.
+    encode: Option<Encode>,
+}
+
+/// The thread that runs, and what it resumes with.
+pub(super) struct Resumed<'a> {
+    pub program: &'a Program,
+    pub threads: &'a mut Threads,
+    pub thread: ThreadId,
+    pub segment: u32,
+    pub values: Vec<Value>,
+}
+
+#[doc(hidden)]
+pub struct Frame<'a> {
+    /// `None` while the process only describes itself.
+    resumed: Option<Resumed<'a>>,
+    context: &'a ProcessContext,
+    interrupt: &'a AtomicBool,
+    passing: Vec<Passing>,
+    /// Variables whose stored bytes are out of date.
+    stale: Vec<u32>,
+    requests: Vec<(u32, Request)>,
+    stop: Option<Stop>,
+    targets: Vec<(u32, Target)>,
+}
+
+pub(crate) fn abort(reason: String) -> ! {
+    resume_unwind(Box::new(Fault(reason)))
+}
+
+pub(super) fn interrupted() -> Fault {
+    Fault("its code ran for too long without waiting".to_owned())
+}
+
+impl<'a> Frame<'a> {
+    fn new(resumed: Option<Resumed<'a>>, context: &'a ProcessContext, interrupt: &'a AtomicBool) -> Self {
+        let (passing, stale, requests, targets) = Default::default();
+        Self { resumed, context, interrupt, passing, stale, requests, stop: None, targets }
+    }
+
+    pub(super) fn describe(process: &ProcessDef) -> Vec<(u32, Target)> {
+        let (context, interrupt) = (ProcessContext::new("".into(), Time(0)), AtomicBool::new(false));
+        let mut frame = Frame::new(None, &context, &interrupt);
+        (process.run)(&mut frame);
+        frame.targets
+    }
+
+    pub(super) fn run(
+        resumed: Resumed<'a>,
+        context: &'a ProcessContext,
+        interrupt: &'a AtomicBool,
+    ) -> Result<Stop, Fault> {
+        let process = resumed.program.def;
+        let mut frame = Self::new(Some(resumed), context, interrupt);
+        // The frame moves in, because dropping a user's value can panic too.
+        let ran = catch_unwind(AssertUnwindSafe(move || {
+            (process.run)(&mut frame);
+            frame.finish()
+        }));
+        ran.map_err(|payload| {
+            let reason = payload.downcast::<Fault>().map_or_else(|other| panic_message(&*other), |fault| fault.0);
+            Fault(format!("process `{}`: {reason}", process.name))
+        })
+    }
+
+    /// Encodes the variables that are still needed, and drops the rest.
+    fn finish(mut self) -> Stop {
+        let requests = std::mem::take(&mut self.requests);
+        let stop = match self.stop.take() {
+            Some(Stop::Enter(site, _)) => Stop::Enter(site, requests),
+            Some(stop) => stop,
+            None if requests.is_empty() => abort("every arm of a `race!` is disabled".to_owned()),
+            None => Stop::Wait(requests),
+        };
+        let Resumed { program, thread, .. } = *self.resumed();
+        let site = match &stop {
+            Stop::Wait(requests) => Some(requests[0].0),
+            Stop::Enter(site, _) => Some(*site),
+            Stop::Exit(_) => None,
+        };
+        let live = site.map_or(&[][..], |site| program.site(site).def.live);
+        let is_live = |var: &u32| live.binary_search(var).is_ok();
+        let depth = self.resumed().threads[thread].place.depth;
+        for Passing { var, value, encode } in std::mem::take(&mut self.passing) {
+            if let Some(encode) = encode
+                && self.is_stale(var)
+                && (is_live(&var) || self.var(var).depth < depth)
+            {
+                self.write(var, encode(&*value));
+            }
+        }
+        self.resumed().threads[thread].vars.retain(|name, _| program.var_index.get(name).is_some_and(is_live));
+        stop
+    }
+
+    fn resumed(&mut self) -> &mut Resumed<'a> {
+        self.resumed.as_mut().expect("a describing process returns before its first segment")
+    }
+
+    fn var(&mut self, var: u32) -> &'static VarDef {
+        &self.resumed().program.def.vars[var as usize]
+    }
+
+    fn owner(&mut self, var: u32) -> ThreadId {
+        let depth = self.var(var).depth;
+        let Resumed { threads, thread, .. } = self.resumed();
+        let mut owner = *thread;
+        while let (true, Some(parent)) = (threads[owner].place.depth > depth, threads[owner].parent) {
+            owner = parent;
+        }
+        owner
+    }
+
+    pub(crate) fn is_stale(&self, var: u32) -> bool {
+        self.stale.contains(&var)
+    }
+
+    pub(crate) fn read(&mut self, var: u32) -> Value {
+        if self.is_stale(var)
+            && let Some(Passing { value, encode: Some(encode), .. }) = self.passing.iter().find(|it| it.var == var)
+        {
+            self.write(var, encode(&**value));
+        }
+        let (def, owner) = (self.var(var), self.owner(var));
+        let thread = &self.resumed().threads[owner];
+        let stored = if def.is_argument { &thread.args } else { &thread.vars };
+        match stored.get(def.name) {
+            Some(value) => value.clone(),
+            None => abort(format!("the variable `{}` is not in the stored state", def.name)),
+        }
+    }
+
+    pub(crate) fn write(&mut self, var: u32, value: Result<Value, ValueError>) {
+        let value = value.unwrap_or_else(|error| self.refuse(var, "saved", &error));
+        let owner = self.owner(var);
+        self.take_passing(var);
+        self.stale.retain(|&stale| stale != var);
+        let Resumed { program, threads, .. } = self.resumed();
+        let name = &program.vars[var as usize];
+        // An unchanged value keeps its part, and its page stays clean.
+        if threads[owner].vars.get(name) != Some(&value) {
+            threads[owner].vars.insert(name.clone(), value);
+        }
+    }
+
+    pub(crate) fn refuse(&mut self, var: u32, verb: &str, error: &ValueError) -> ! {
+        abort(format!("the variable `{}` cannot be {verb}: {error}", self.var(var).name))
+    }
+
+    pub(crate) fn take_passing(&mut self, var: u32) -> Option<Rc<dyn Any>> {
+        let index = self.passing.iter().position(|passing| passing.var == var)?;
+        Some(self.passing.swap_remove(index).value)
+    }
+
+    pub(crate) fn pass(&mut self, var: u32, value: Rc<dyn Any>, encode: Option<Encode>, changed: bool) {
+        self.take_passing(var);
+        self.passing.push(Passing { var, value, encode });
+        if changed && !self.is_stale(var) {
+            self.stale.push(var);
+        }
+    }
+
+    /// What the thread was resumed with, or the current item of a `for`.
+    pub(crate) fn values(&mut self) -> &mut Vec<Value> {
+        &mut self.resumed().values
+    }
+
+    pub(crate) fn site_name(&mut self, site: u32) -> Name {
+        self.resumed().program.site(site).name.clone()
+    }
+
+    pub(crate) fn request(&mut self, site: u32, request: Request) {
+        self.requests.push((site, request));
+    }
+
+    pub(crate) fn finish_body(&mut self, value: Value) {
+        self.stop = Some(Stop::Exit(Exit::Done(value)));
+    }
+
+    pub(crate) fn jump_out(&mut self, site: u32, value: Value) {
+        self.stop = Some(Stop::Exit(Exit::Jump { site: self.site_name(site), value }));
+    }
+
+    pub(crate) fn finish_process(&mut self, value: Value, is_err: bool) {
+        self.stop = Some(Stop::Exit(Exit::Return { value, is_err }));
+    }
+
+    /// The segment to start in, or `None` if the process is only asked to [`Frame::reveal`] its waits.
+    pub fn segment(&self) -> Option<u32> {
+        self.resumed.as_ref().map(|resumed| resumed.segment)
+    }
+
+    pub fn reveal(&mut self, targets: &[(u32, fn() -> Target)]) {
+        self.targets.extend(targets.iter().map(|(site, target)| (*site, target())));
+    }
+
+    pub fn context(&self) -> &'a ProcessContext {
+        self.context
+    }
+
+    /// Whether the body of a `cancel_on!` ended by itself. Leaves its value, or the trigger's, to be read.
+    pub fn unwrap_ok(&mut self) -> bool {
+        let (variant, content) = self.values()[0].variant().expect("`close_fork` wraps the value");
+        let is_ok = variant == "Ok";
+        self.values()[0] = content;
+        is_ok
+    }
+
+    /// `break` or `continue` out of a construct, with no value.
+    pub fn jump(&mut self, site: u32) {
+        self.jump_out(site, Value::unit());
+    }
+
+    pub fn enter(&mut self, site: u32) {
+        self.stop = Some(Stop::Enter(site, Vec::new()));
+    }
+
+    /// Checked in every round of every loop, so that an endless one can be stopped.
+    pub fn watchdog(&self) -> impl Fn() + Copy + Send + Sync + use<'a> {
+        let interrupt = self.interrupt;
+        move || {
+            if interrupt.load(Ordering::Relaxed) {
+                abort(interrupted().0);
+            }
+        }
+    }
+}

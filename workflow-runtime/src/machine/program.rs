@@ -1,0 +1,291 @@
+//! What the macros generate, and the registry that is built from it.
+
+use std::any::TypeId;
+use std::collections::{BTreeSet, HashMap};
+use std::pin::Pin;
+use std::time::Duration;
+
+use super::frame::Frame;
+use crate::lang::Injector;
+use crate::value::{Name, Value, ValueError};
+use crate::{Error, Failure};
+
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Checks a value from outside against a Rust type.
+type Conform = fn(&Value) -> Result<Value, ValueError>;
+
+pub struct Param {
+    pub name: &'static str,
+    pub conform: Conform,
+}
+
+pub struct ProcessDef {
+    pub name: &'static str,
+    pub type_id: TypeId,
+    pub params: &'static [Param],
+    pub vars: &'static [VarDef],
+    pub sites: &'static [SiteDef],
+    /// Runs from the frame's segment up to the next wait.
+    pub run: fn(&mut Frame),
+}
+
+/// A variable that outlives a segment.
+pub struct VarDef {
+    /// Empty if it is never stored.
+    pub name: &'static str,
+    /// How many constructs lie around its declaration, and so which thread owns it.
+    pub depth: u16,
+    pub is_argument: bool,
+    /// The source that binds it, where the name alone leaves doubt.
+    pub origin: &'static str,
+}
+
+/// A place where a thread can stop, and go on from later.
+pub struct SiteDef {
+    pub kind: SiteKind,
+    /// From `.named(..)`, or the target of an exit. Empty if the site is named after what it waits for.
+    pub label: &'static str,
+    /// Where the thread goes on.
+    pub segment: u32,
+    /// How many constructs lie around that segment.
+    pub depth: u16,
+    /// The construct around the site.
+    pub within: Option<u32>,
+    /// The variables that are needed later, sorted.
+    pub live: &'static [u32],
+    /// The wait and the conditions around it, as written.
+    pub context: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum SiteKind {
+    Wait,
+    /// Where a `break` or `continue` out of a construct lands.
+    Exit,
+    Shield {
+        body: u32,
+    },
+    CancelOn {
+        body: u32,
+        trigger: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct StepPolicy {
+    pub attempts: Option<u32>,
+    pub timeout: Duration,
+    pub hold_after: Option<Duration>,
+}
+
+impl StepPolicy {
+    pub const DEFAULT: Self = Self { attempts: None, timeout: crate::minutes(5), hold_after: None };
+}
+
+/// The outer error is a value that cannot be read or written; the inner one is the step's own.
+pub type StepEnd = Result<Result<Value, Failure>, ValueError>;
+
+pub struct StepDef {
+    pub name: &'static str,
+    pub type_id: TypeId,
+    pub policy: fn() -> StepPolicy,
+    pub resources: fn() -> Vec<(TypeId, &'static str)>,
+    pub run: fn(Injector, Value) -> BoxFuture<'static, StepEnd>,
+}
+
+pub struct TaskDef {
+    pub name: &'static str,
+    pub type_id: TypeId,
+    pub role: Option<&'static str>,
+    pub conform: Conform,
+}
+
+#[derive(Clone, Copy)]
+pub struct EventDef {
+    pub name: &'static str,
+    pub type_id: TypeId,
+    pub conform: Conform,
+}
+
+/// What a wait is for. The compiler cannot know; types reveal it at registration.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Step(&'static StepDef),
+    Task(&'static TaskDef),
+    Call(&'static ProcessDef),
+    Event(EventDef),
+    Timer,
+}
+
+impl Target {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Step(step) => step.name.to_owned(),
+            Self::Task(task) => task.name.to_owned(),
+            Self::Call(process) => process.name.to_owned(),
+            Self::Event(event) => format!("event {}", event.name),
+            Self::Timer => "sleep".to_owned(),
+        }
+    }
+}
+
+pub(crate) struct Site {
+    pub def: &'static SiteDef,
+    /// Unique in its process: the second wait for `audit` is `audit#2`.
+    pub name: Name,
+    pub is_repeated: bool,
+    pub target: Option<Target>,
+}
+
+/// A process, with its sites and variables named.
+pub(crate) struct Program {
+    pub def: &'static ProcessDef,
+    pub name: Name,
+    pub sites: Vec<Site>,
+    pub vars: Vec<Name>,
+    pub site_index: HashMap<Name, u32>,
+    pub var_index: HashMap<Name, u32>,
+    /// What it and the processes that it calls inline can wait for, by name.
+    pub events: Vec<EventDef>,
+}
+
+impl Program {
+    fn new(def: &'static ProcessDef) -> Self {
+        let mut targets = vec![None; def.sites.len()];
+        for (site, target) in Frame::describe(def) {
+            targets[site as usize] = Some(target);
+        }
+        let plain_name = |index: usize| match (def.sites[index].label, targets[index]) {
+            ("", Some(target)) => target.name(),
+            (label, _) => label.to_owned(),
+        };
+        let names: Vec<_> = (def.sites.iter().enumerate())
+            .map(|(index, site)| match site.kind {
+                SiteKind::CancelOn { trigger, .. } => format!("cancel_on({})", plain_name(trigger as usize)),
+                _ => plain_name(index),
+            })
+            .collect();
+        let mut counts = HashMap::<&str, (u32, u32)>::new();
+        for name in &names {
+            counts.entry(name).or_default().1 += 1;
+        }
+        let mut sites = Vec::new();
+        for ((def, name), target) in def.sites.iter().zip(&names).zip(targets) {
+            let (seen, total) = counts.entry(name).or_default();
+            *seen += 1;
+            let name = if *seen == 1 { name.clone() } else { format!("{name}#{seen}") };
+            sites.push(Site { def, name: name.into(), is_repeated: *total > 1, target });
+        }
+        let vars: Vec<Name> = def.vars.iter().map(|var| var.name.into()).collect();
+        Self {
+            def,
+            name: def.name.into(),
+            site_index: sites.iter().map(|site| site.name.clone()).zip(0..).collect(),
+            var_index: vars.iter().cloned().zip(0..).filter(|&(_, var)| !def.vars[var as usize].is_argument).collect(),
+            sites,
+            vars,
+            events: Vec::new(),
+        }
+    }
+
+    pub fn site(&self, index: u32) -> &Site {
+        &self.sites[index as usize]
+    }
+
+    /// For a name that `Threads::link` has checked, or that came from this program.
+    pub fn site_named(&self, name: &str) -> &Site {
+        self.site(self.site_index[name])
+    }
+
+    fn targets(&self) -> impl Iterator<Item = Target> {
+        self.sites.iter().filter_map(|site| site.target)
+    }
+}
+
+pub(crate) struct Step {
+    pub def: &'static StepDef,
+    pub policy: StepPolicy,
+}
+
+/// Every definition that one engine knows.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub programs: Vec<Program>,
+    pub program_index: HashMap<&'static str, usize>,
+    pub steps: HashMap<&'static str, Step>,
+    pub tasks: HashMap<&'static str, &'static TaskDef>,
+}
+
+impl Code {
+    /// Registers `roots` and all that they call.
+    pub fn new(roots: impl IntoIterator<Item = Target>) -> Result<Self, Error> {
+        let mut code = Self::default();
+        let mut types = HashMap::new();
+        let mut pending: Vec<_> = roots.into_iter().collect();
+        while let Some(target) = pending.pop() {
+            let type_id = match target {
+                Target::Step(step) => step.type_id,
+                Target::Task(task) => task.type_id,
+                Target::Call(process) => process.type_id,
+                Target::Event(event) => event.type_id,
+                Target::Timer => continue,
+            };
+            match (types.insert(target.name(), type_id), target) {
+                (Some(other), _) if other != type_id => {
+                    return Err(Error::DuplicateName { name: target.name() });
+                }
+                (None, Target::Step(def)) => {
+                    code.steps.insert(def.name, Step { def, policy: (def.policy)() });
+                }
+                (None, Target::Task(task)) => {
+                    code.tasks.insert(task.name, task);
+                }
+                (None, Target::Call(process)) => {
+                    let program = Program::new(process);
+                    pending.extend(program.targets());
+                    code.program_index.insert(process.name, code.programs.len());
+                    code.programs.push(program);
+                }
+                _ => {}
+            }
+        }
+        for index in 0..code.programs.len() {
+            code.programs[index].events = code.events(&code.programs[index]);
+        }
+        Ok(code)
+    }
+
+    pub fn program(&self, name: &str) -> Option<&Program> {
+        self.program_index.get(name).map(|&index| &self.programs[index])
+    }
+
+    /// `root` and the processes that can run inside its instances, by name.
+    pub fn inlined<'a>(&'a self, root: &'a Program) -> impl Iterator<Item = &'a Program> {
+        let mut names = BTreeSet::from([root.def.name]);
+        let mut pending = vec![root];
+        while let Some(program) = pending.pop() {
+            for target in program.targets() {
+                if let Target::Call(callee) = target
+                    && names.insert(callee.name)
+                {
+                    pending.extend(self.program(callee.name));
+                }
+            }
+        }
+        names.into_iter().filter_map(|name| self.program(name))
+    }
+
+    fn events(&self, root: &Program) -> Vec<EventDef> {
+        let targets = self.inlined(root).flat_map(Program::targets);
+        let mut events: Vec<_> = targets
+            .filter_map(|target| match target {
+                Target::Event(event) => Some(event),
+                _ => None,
+            })
+            .collect();
+        events.sort_by_key(|event| event.name);
+        events.dedup_by_key(|event| event.name);
+        events
+    }
+}

@@ -1,0 +1,213 @@
+//! The SQLite store: one worker, which holds a lock file, and any number of clients.
+
+mod claims;
+mod open;
+mod queries;
+mod requests;
+mod rows;
+mod thread;
+mod writes;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+
+use super::{Address, Batch, Contents, InstanceRow, Reply, Role, ShapeId, ShapeRow, Store};
+use crate::Error;
+use crate::engine::{InstanceFilter, TaskFilter, TaskId, TaskInfo};
+use crate::machine::Record;
+use crate::time::{Clock, Time};
+use crate::value::Name;
+use thread::ConnectionThread;
+
+pub(super) struct Sqlite {
+    writer: ConnectionThread,
+    /// Keeps listings from delaying commits. A database in memory has only the one connection.
+    reader: Option<ConnectionThread>,
+    worker_lock: Mutex<Option<File>>,
+    clock: Clock,
+}
+
+/// A failure of the database ends the transaction. A refusal is only the answer to one request.
+enum Problem {
+    Database(rusqlite::Error),
+    Refused(Error),
+}
+
+impl From<rusqlite::Error> for Problem {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        match problem {
+            Problem::Database(error) if error.sqlite_error_code() == Some(ErrorCode::DiskFull) => Self::DiskFull,
+            Problem::Database(error) => Self::Store { reason: error.to_string() },
+            Problem::Refused(error) => error,
+        }
+    }
+}
+
+type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// A write transaction, and the time that it read once it had the lock.
+struct Tx<'a> {
+    db: &'a Connection,
+    now: Time,
+    last_history_id: i64,
+}
+
+impl Sqlite {
+    pub async fn open(path: &Path, role: Role, clock: Clock) -> Result<Self, Error> {
+        let path = path.to_owned();
+        let opened = tokio::task::spawn_blocking(move || open::open(&path, role)).await;
+        let open::Opened { writer, reader, worker_lock } = opened.map_err(|_| Error::ShutDown)??;
+        Ok(Self {
+            writer: ConnectionThread::spawn(writer)?,
+            reader: reader.map(ConnectionThread::spawn).transpose()?,
+            worker_lock: Mutex::new(worker_lock),
+            clock,
+        })
+    }
+
+    /// Runs `read` on one snapshot.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl Fn(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.reader.as_ref().unwrap_or(&self.writer).run(move |db| read(&*db.transaction()?)).await
+    }
+}
+
+/// Takes the write lock at the start, because upgrading a read to a write fails without waiting.
+fn in_transaction<T>(db: &mut Connection, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let value = write(&transaction)?;
+    transaction.commit()?;
+    Ok(value)
+}
+
+fn exchange(db: &mut Connection, batch: &Batch, clock: &Clock) -> Result<Reply> {
+    let has_changes = batch.forget || batch.retry_held || !batch.writes.is_empty() || !batch.requests.is_empty();
+    if !has_changes && !batch.needs_horizon && !claims::is_any_due(db, batch.room, clock.now())? {
+        let ended = claims::ended(db, &batch.watch)?;
+        return Ok(Reply { ended, next_wake: claims::next_wake(db)?, ..Reply::default() });
+    }
+    in_transaction(db, |db| {
+        let last_history_id =
+            db.prepare_cached("SELECT coalesce(max(id), 0) FROM wf_history")?.query_row([], |row| row.get(0))?;
+        let mut tx = Tx { db, now: clock.now(), last_history_id };
+        let mut reply = Reply { horizon: Some(tx.now), ..Reply::default() };
+        if batch.forget {
+            tx.execute("UPDATE wf_states SET wake_at = 0 WHERE wake_at < 0", [])?;
+        }
+        if batch.retry_held {
+            tx.execute("UPDATE wf_states SET frozen = 0, wake_at = 0 WHERE frozen <> 0 AND frozen = 1", [])?;
+        }
+        for write in &batch.writes {
+            reply.written.push(tx.write(write)?);
+        }
+        for request in &batch.requests {
+            reply.answers.push(match tx.request(request) {
+                Ok(key) => Ok(key),
+                Err(Problem::Refused(error)) => Err(error),
+                Err(failure) => return Err(failure),
+            });
+        }
+        reply.ended = claims::ended(db, &batch.watch)?;
+        if let Some(room) = batch.room {
+            tx.claim(room, &mut reply)?;
+            reply.next_wake = claims::next_wake(db)?;
+        }
+        Ok(reply)
+    })
+}
+
+impl Tx<'_> {
+    /// Returns whether any row changed.
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)? > 0)
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn exchange(&self, batch: Batch) -> Result<Reply, Error> {
+        let clock = self.clock.clone();
+        self.writer.run(move |db| exchange(db, &batch, &clock)).await
+    }
+
+    async fn add_shapes(&self, shapes: Vec<(Name, Vec<u8>)>) -> Result<Vec<ShapeRow>, Error> {
+        let add = move |db: &Connection| {
+            for (process, body) in &shapes {
+                db.execute(
+                    "INSERT INTO wf_shapes (process, body) SELECT ?1, ?2
+                     WHERE NOT EXISTS (SELECT 1 FROM wf_shapes WHERE process = ?1 AND body = ?2)",
+                    params![process, body],
+                )?;
+            }
+            rows::all(db, "SELECT id, process, body FROM wf_shapes", [], |row| {
+                Ok(ShapeRow { id: row.get(0)?, process: row.get(1)?, body: row.get(2)? })
+            })
+        };
+        self.writer.run(move |db| in_transaction(db, &add)).await
+    }
+
+    async fn set_refusals(&self, refusals: Vec<(ShapeId, Option<String>)>) -> Result<(), Error> {
+        let set = move |db: &Connection| {
+            for (id, refusal) in &refusals {
+                db.execute(
+                    "UPDATE wf_shapes SET refusal = ?2 WHERE id = ?1 AND refusal IS NOT ?2",
+                    params![id, refusal],
+                )?;
+            }
+            Ok(())
+        };
+        self.writer.run(move |db| in_transaction(db, &set)).await
+    }
+
+    async fn instances(&self, filter: InstanceFilter) -> Result<Vec<InstanceRow>, Error> {
+        self.read(move |db| queries::instances(db, &filter)).await
+    }
+
+    async fn instance(&self, at: Address) -> Result<InstanceRow, Error> {
+        self.read(move |db| queries::instance(db, &at)).await
+    }
+
+    async fn contents(&self, at: Address) -> Result<Contents, Error> {
+        self.read(move |db| queries::contents(db, &at)).await
+    }
+
+    async fn history(&self, at: Address) -> Result<Vec<Record>, Error> {
+        self.read(move |db| queries::history(db, &at)).await
+    }
+
+    async fn tasks(&self, filter: TaskFilter) -> Result<Vec<TaskInfo>, Error> {
+        self.read(move |db| queries::tasks(db, &filter)).await
+    }
+
+    async fn task(&self, id: TaskId) -> Result<TaskInfo, Error> {
+        self.read(move |db| queries::task(db, id)).await
+    }
+
+    async fn close(&self) {
+        if let Some(reader) = &self.reader {
+            reader.close().await;
+        }
+        self.writer.close().await;
+        if let Ok(mut lock) = self.worker_lock.lock() {
+            lock.take();
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Instants as the engine stores them, and the clock that it reads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// `n` times 24 hours.
+pub const fn days(n: u64) -> Duration {
+    hours(n.saturating_mul(24))
+}
+
+/// `n` hours.
+pub const fn hours(n: u64) -> Duration {
+    minutes(n.saturating_mul(60))
+}
+
+/// `n` minutes.
+pub const fn minutes(n: u64) -> Duration {
+    seconds(n.saturating_mul(60))
+}
+
+/// `n` seconds.
+pub const fn seconds(n: u64) -> Duration {
+    Duration::from_secs(n)
+}
+
+/// Microseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Time(pub i64);
+
+impl Time {
+    /// Rounds up, so that a timer never fires early.
+    pub fn after(self, duration: Duration) -> Self {
+        let micros = i64::try_from(duration.as_nanos().div_ceil(1_000)).unwrap_or(i64::MAX);
+        Self(self.0.saturating_add(micros))
+    }
+
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
+    }
+
+    pub fn timestamp(self) -> Timestamp {
+        Timestamp::from_microsecond(self.0).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl From<Timestamp> for Time {
+    fn from(at: Timestamp) -> Self {
+        Self(at.as_microsecond() + i64::from(at.subsec_nanosecond() % 1_000 > 0))
+    }
+}
+
+/// The one place where the engine and its store read the time.
+#[derive(Clone)]
+pub(crate) enum Clock {
+    System,
+    Virtual(Arc<AtomicI64>),
+}
+
+impl Clock {
+    pub fn now(&self) -> Time {
+        match self {
+            Self::System => Time(Timestamp::now().as_microsecond()),
+            Self::Virtual(micros) => Time(micros.load(Ordering::SeqCst)),
+        }
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        matches!(self, Self::Virtual(_))
+    }
+}
