@@ -1,0 +1,6 @@
+use workflow_examples::claims;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    workflow_examples::main(claims::builder, claims::story()).await
+}

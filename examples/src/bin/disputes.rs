@@ -1,0 +1,6 @@
+use workflow_examples::disputes;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    workflow_examples::main(disputes::builder, disputes::story()).await
+}

@@ -1,0 +1,152 @@
+//! Waits inside expressions and macros.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::{Pair, log};
+
+fn add3(a: u32, b: u32, c: u32) -> u32 {
+    log(a * 100 + b * 10 + c)
+}
+
+fn bump(target: &mut u32, by: u32) {
+    *target += by;
+}
+
+fn lengths(a: &str, b: &[u32], c: u32) -> usize {
+    a.len() + b.len() + c as usize
+}
+
+macro_rules! doubled_after_a_wait {
+    ($name:ident, $n:ident, $sum:expr) => {
+        cases! { fn $name($n: u32) -> u32 { $sum * num(2).await + $sum * 3 } }
+    };
+}
+doubled_after_a_wait!(macro_arguments_keep_their_precedence, n, n + 1);
+
+macro_rules! with_its_own_x {
+    ($name:ident, $theirs:ident) => {
+        cases! {
+            fn $name(n: u32) -> (u32, u32) {
+                let mut $theirs = n;
+                let mut x = 100;
+                $theirs += num(1).await;
+                x += num(2).await;
+                ($theirs, x)
+            }
+        }
+    };
+}
+with_its_own_x!(hygiene_keeps_two_variables_of_one_name_apart, x);
+
+cases! {
+    fn arguments_are_evaluated_in_order(n: u32) -> u32 {
+        add3(log(n), num(log(2)).await, log(3)) + add3(num(4).await, log(5), num(6).await)
+    }
+
+    fn a_wait_inside_a_wait(n: u32) -> u32 {
+        num(num(n).await + num(num(1).await).await).await
+    }
+
+    fn an_earlier_operand_keeps_its_value(n: u32) -> (u32, bool, u32) {
+        let mut x = n;
+        let sum = x + { x += 10; num(x).await };
+        let same = x == { x += 1; num(x).await };
+        (sum, same, add3(x, { x = 0; num(1).await }, x))
+    }
+
+    fn assignment_evaluates_the_value_first(n: u32) -> Vec<u32> {
+        let mut v = vec![0, 0, 0];
+        v[log(0)] = num(n).await;
+        v[num(1).await as usize] = log(7);
+        v[log(2)] += num(3).await;
+        v[num(0).await as usize] += num(4).await;
+        v
+    }
+
+    fn a_receiver_is_reached_after_the_wait(n: u32) -> (Vec<Vec<u32>>, Pair) {
+        let (mut v, mut pair) = (vec![vec![], vec![]], Pair::default());
+        v[log(1)].push(num(n).await);
+        pair.name.push_str(&text("a").await);
+        pair.count += num(n).await;
+        bump(&mut pair.count, num(2).await);
+        (v, pair)
+    }
+
+    fn borrowed_operands(n: u32) -> usize {
+        let (name, items) = (String::from("abc"), vec![1, 2]);
+        lengths(&name, &items, num(n).await)
+            + lengths(&log(format!("x{n}")), &[n, n], num(1).await)
+            + lengths(name.to_uppercase().as_str(), &items[1..], num(2).await)
+    }
+
+    fn a_field_is_read_before_its_owner_moves(n: u32) -> (u32, u32) {
+        let pair = Pair { name: "p".into(), count: n };
+        (pair.count, num(log(pair).count).await)
+    }
+
+    fn comparison_borrows(n: u32) -> (bool, String) {
+        let mut name = n.to_string();
+        name.push('x');
+        (name == text(&name).await, name)
+    }
+
+    fn literals_of_every_kind(n: u32) -> (Pair, Pair, [u32; 3], [u32; 2], std::ops::Range<u32>) {
+        let name = log(String::from("n"));
+        let first = Pair { name, count: num(n).await };
+        let second = Pair { count: num(2).await, ..first.clone() };
+        (first, second, [log(1), num(2).await, log(3)], [num(4).await; 2], log(0)..num(9).await)
+    }
+
+    fn shorthand_fields_are_saved(n: u32) -> Pair {
+        let mut count = n;
+        Pair { count, name: { count += 1; text(&count.to_string()).await } }
+    }
+
+    fn postfix_and_prefix(n: u32) -> (usize, i64, bool, u32, u32) {
+        (text("abc").await.len(), -(num(n).await as i64), !flag(true).await, *&num(1).await, (num(2).await, 3).0)
+    }
+
+    fn lazy_operators(n: u32) -> (bool, bool, bool) {
+        let a = n > 1 && flag(true).await;
+        let b = flag(n == 0).await || log(n == 1) || flag(false).await;
+        (a, b, !(log(a) && flag(b).await) && log(true))
+    }
+
+    fn closures_as_operands(n: u32) -> u32 {
+        let k = n + 1;
+        Some(n).filter(|x| *x > 1).map_or(num(9).await, |x| x * k)
+            + std::cmp::max_by_key(n, num(3).await, |x| *x % k)
+    }
+
+    fn conversions_infer_from_later_use(n: u32) -> (u64, Vec<u32>) {
+        fn take(a: u64, b: Vec<u32>, _: u32) -> (u64, Vec<u32>) { (a, b) }
+        take(n.into(), (0..n).collect(), num(1).await)
+    }
+
+    fn waits_in_format(n: u32) -> String {
+        let (width, only_in_the_string) = (6, n * 2);
+        let mut out = format!("{} {only_in_the_string} {:>width$} {named}", log(1), num(n).await, named = num(2).await);
+        write!(out, " {} {:?}", text("w").await, log(3)).unwrap();
+        out
+    }
+
+    fn waits_in_vec(n: u32) -> (Vec<u32>, Vec<u32>) {
+        (vec![log(1), num(n).await, log(2),], vec![num(7).await; num(n).await as usize])
+    }
+
+    fn waits_in_assertions(n: u32) -> bool {
+        assert!(flag(true).await, "never {}", log(1));
+        assert!(log(true), "never {}", num(1).await);
+        assert_eq!(log(n), num(n).await);
+        matches!(num(n).await, m if m > 1)
+    }
+
+    fn maps_and_indices(n: u32) -> (BTreeMap<u32, String>, char) {
+        let mut map = BTreeMap::new();
+        map.insert(log(n), text("v").await);
+        *map.entry(num(9).await).or_default() += "w";
+        let letters = ['a', 'b', 'c'];
+        (map, letters[num(1).await as usize])
+    }
+}

@@ -1,0 +1,96 @@
+//! Reading the JSON that people give.
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use workflow_runtime::{Value, limits};
+
+use crate::args::Input;
+use crate::problem::Problem;
+
+/// JSON with its layout is larger than the value that it spells.
+const MAX_FILE_BYTES: u64 = 4 * limits::VALUE_BYTES as u64;
+
+pub fn read(input: &Input) -> Result<Value, Problem> {
+    let (source, text) = match (&input.text, &input.file) {
+        (Some(text), _) if is_bare_word(text) => ("the argument".to_owned(), format!("\"{text}\"")),
+        (Some(text), _) => ("the argument".to_owned(), text.clone()),
+        (None, Some(path)) => (format!("`{}`", path.display()), read_file(path)?),
+        (None, None) => (String::new(), "null".to_owned()),
+    };
+    let json =
+        serde_json::from_str(&text).map_err(|error| Problem::Input(format!("{source} is not valid JSON: {error}")))?;
+    Value::unchecked(&Exact(json)).map_err(|error| Problem::Input(format!("{source} cannot be used: {error}")))
+}
+
+fn is_bare_word(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic)
+        && text.chars().all(|char| char.is_alphanumeric() || char == '_' || char == '-')
+        && !matches!(text, "true" | "false" | "null")
+}
+
+fn read_file(path: &Path) -> Result<String, Problem> {
+    let refuse = |reason: &dyn fmt::Display| Problem::Input(format!("cannot read `{}`: {reason}", path.display()));
+    let file: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).map_err(|error| refuse(&error))?),
+    };
+    let mut bytes = Vec::new();
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| refuse(&error))? as u64 > MAX_FILE_BYTES {
+        return Err(refuse(&format_args!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(refuse(&"it is not UTF-8; save it with that encoding")),
+    }
+}
+
+/// Unlike `serde_json::Value`, keeps every digit of a large integer, and refuses a repeated field.
+struct Exact<'a>(&'a RawValue);
+
+impl Serialize for Exact<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = self.0.get();
+        if text.starts_with('{') {
+            let fields = serde_json::Deserializer::from_str(text).deserialize_map(Fields).map_err(S::Error::custom)?;
+            serializer.collect_map(fields)
+        } else if text.starts_with('[') {
+            let items: Vec<_> = serde_json::from_str(text).map_err(S::Error::custom)?;
+            serializer.collect_seq(items.into_iter().map(Exact))
+        } else if let Ok(integer) = text.parse() {
+            serializer.serialize_u128(integer)
+        } else if let Ok(integer) = text.parse() {
+            serializer.serialize_i128(integer)
+        } else if let Some(float) = text.parse().ok().filter(|float: &f64| float.is_finite()) {
+            serializer.serialize_f64(float)
+        } else {
+            serde_json::from_str::<serde_json::Value>(text).map_err(S::Error::custom)?.serialize(serializer)
+        }
+    }
+}
+
+struct Fields;
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Vec<(String, Exact<'de>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut fields, mut names) = (Vec::new(), std::collections::HashSet::new());
+        while let Some((name, value)) = map.next_entry::<String, _>()? {
+            if !names.insert(name.clone()) {
+                return Err(serde::de::Error::custom(format_args!("the field `{name}` is given twice")));
+            }
+            fields.push((name, Exact(value)));
+        }
+        Ok(fields)
+    }
+}

@@ -1,0 +1,120 @@
+//! Tables for people.
+
+use std::fmt::{Display, Write};
+
+use workflow_runtime::{Details, Entry, InstanceInfo, TaskInfo, Timestamp, WaitInfo};
+
+/// A value in a table is cut off after this many characters. `--json` has all of it.
+const CELL_CHARS: usize = 400;
+
+/// Users' text must not move the cursor, start a line or turn the text around.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::new(), |mut shown, char| {
+        if is_unsafe(char) {
+            shown.extend(char.escape_default())
+        } else {
+            shown.push(char)
+        }
+        shown
+    })
+}
+
+fn cell(value: impl Display) -> String {
+    let mut text = value.to_string();
+    if let Some((end, _)) = text.char_indices().nth(CELL_CHARS) {
+        text.replace_range(end.., "…");
+    }
+    printable(&text)
+}
+
+/// Ids are never cut off, as people copy them.
+fn id(id: &str) -> String {
+    printable(id)
+}
+
+fn optional(value: Option<impl Display>) -> String {
+    value.map(cell).unwrap_or_default()
+}
+
+fn time(at: Timestamp) -> String {
+    format!("{at:.0}")
+}
+
+fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let mut text = String::new();
+    for row in &rows {
+        for (cell, width) in row.iter().zip(widths) {
+            let _ = write!(text, "{cell:width$}  ");
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
+}
+
+fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    table([titles.map(str::to_owned)].into_iter().chain(rows))
+}
+
+fn waits(waits: &[WaitInfo]) -> String {
+    let described = |wait: &WaitInfo| {
+        wait.due.map_or_else(|| wait.name.clone(), |due| format!("{} (due {})", wait.name, time(due)))
+    };
+    cell(waits.iter().map(described).collect::<Vec<_>>().join(", "))
+}
+
+pub fn instances(instances: &[InstanceInfo]) -> String {
+    let rows = instances.iter().map(|it| {
+        [
+            id(&it.id),
+            cell(&it.process),
+            cell(it.status),
+            time(it.updated_at),
+            waits(&it.waits),
+            optional(it.incident.as_ref()),
+        ]
+    });
+    titled(["ID", "PROCESS", "STATUS", "UPDATED", "WAITS FOR", "INCIDENT"], rows)
+}
+
+pub fn tasks(tasks: &[TaskInfo]) -> String {
+    let rows = tasks.iter().map(|it| {
+        [cell(it.id), cell(&it.name), id(&it.instance), optional(it.role.as_ref()), time(it.opened_at), cell(&it.args)]
+    });
+    titled(["TASK", "NAME", "INSTANCE", "ROLE", "OPENED", "ARGUMENTS"], rows)
+}
+
+pub fn details(details: &Details) -> String {
+    let info = &details.info;
+    let facts = [
+        ("id", id(&info.id)),
+        ("process", cell(&info.process)),
+        ("status", cell(info.status)),
+        ("incident", info.incident.as_deref().map(printable).unwrap_or_default()),
+        ("waits for", waits(&info.waits)),
+        ("input", cell(&details.input)),
+        ("result", optional(details.result.as_ref())),
+    ];
+    let variables = details.variables.iter().map(|it| ("variable", cell(format_args!("{} = {}", it.name, it.value))));
+    let unread = details.mailbox.iter().map(|it| ("unread", cell(format_args!("{} {}", it.name, it.payload))));
+    let rows = facts.into_iter().filter(|(_, value)| !value.is_empty()).chain(variables).chain(unread);
+    table(rows.map(|(name, value)| [name.to_owned(), value]))
+}
+
+/// An instance's history as the `show` command prints it.
+pub fn history_table(history: &[Entry]) -> String {
+    let rows = history.iter().map(|it| {
+        [
+            time(it.at),
+            cell(it.kind),
+            optional(it.name.as_ref()),
+            optional(it.actor.as_ref()),
+            optional(it.content.as_ref()),
+        ]
+    });
+    titled(["TIME", "WHAT", "NAME", "BY", "CONTENT"], rows)
+}
