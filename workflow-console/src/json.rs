@@ -62,7 +62,7 @@ impl Serialize for Exact<'_> {
         } else if text.starts_with('[') {
             let items: Vec<_> = serde_json::from_str(text).map_err(S::Error::custom)?;
             serializer.collect_seq(items.into_iter().map(Exact))
-        } else if let Ok(integer) = text.parse() {
+        } else if let Ok(integer) = text.parse::<u128>() {
             serializer.serialize_u128(integer)
         } else if let Ok(integer) = text.parse() {
             serializer.serialize_i128(integer)

@@ -12,9 +12,9 @@ pub fn printable(text: &str) -> String {
     let is_unsafe = |char: char| char.is_control() || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::new(), |mut shown, char| {
         if is_unsafe(char) {
-            shown.extend(char.escape_default())
+            shown.extend(char.escape_default());
         } else {
-            shown.push(char)
+            shown.push(char);
         }
         shown
     })

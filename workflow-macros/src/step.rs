@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::format_ident;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Expr, LitInt, ReturnType};
+use syn::{Expr, LitInt, ReturnType, Type};
 
 use crate::signature::{Function, Param};
 use crate::{runtime, runtime_at};
@@ -34,8 +34,21 @@ fn policy(options: TokenStream) -> syn::Result<Vec<TokenStream>> {
     Ok(fields)
 }
 
-fn resource_type(param: &Param) -> &syn::Type {
+fn resource_type(param: &Param) -> &Type {
     param.referent().unwrap_or(&param.ty)
+}
+
+/// Any other name may be an alias, and is left to the `StepResult` bound.
+fn check_may_be_result(returned: &Type) -> syn::Result<()> {
+    const PLAIN: &str = "String Vec Option bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
+    let is_plain = match returned {
+        Type::Path(it) => it.path.segments.last().is_some_and(|last| PLAIN.split(' ').any(|name| last.ident == name)),
+        other => matches!(other, Type::Tuple(_) | Type::Array(_) | Type::Reference(_)),
+    };
+    if is_plain {
+        return Err(syn::Error::new_spanned(returned, "a step returns a `Result`; wrap this in `anyhow::Result<..>`"));
+    }
+    Ok(())
 }
 
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
@@ -45,6 +58,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         let message = "a step returns a `Result`; add `-> anyhow::Result<()>` and end it with `Ok(())`";
         return Err(syn::Error::new_spanned(&function.sig.ident, message));
     };
+    check_may_be_result(returned)?;
     let (rt, name, marker) = (runtime(), function.name(), function.marker());
     let Function { attrs, vis, .. } = &function;
     let run = syn::Signature { ident: format_ident!("run", span = function.sig.ident.span()), ..function.sig.clone() };

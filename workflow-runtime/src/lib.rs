@@ -36,6 +36,8 @@
 //! # }
 //! ```
 
+#![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "with no store, nothing uses what stores share"))]
+
 #[cfg(panic = "abort")]
 compile_error!(
     "workflow-runtime needs `panic = \"unwind\"`, so that a panic holds one instance and does not stop them all"

@@ -133,6 +133,7 @@ impl<'a> Emitter<'a> {
     fn slot(&self, function: &Function, id: VarId) -> TokenStream {
         let var = &self.program.vars[id];
         let (rt, slot, witness, index) = (runtime_at(var.span), ir::slot(id), ir::witness(id), self.index(id));
+        let witness = proc_macro2::Ident::new(&witness.to_string(), crate::at(var.span));
         let guard = self.is_held_guard(id).then(|| code_at!(var.span=> #witness.no_guard();));
         let slot = match (var.kind, self.plan.keep[id]) {
             (VarKind::Items, _) | (_, Keep::No) => code!(),
@@ -172,7 +173,7 @@ impl<'a> Emitter<'a> {
         for entry in segment.scope.iter() {
             match entry {
                 Entry::Var(var) if segment.mentions.contains(var) => {
-                    loads.push(self.load(id, *var, live.contains(var)))
+                    loads.push(self.load(id, *var, live.contains(var)));
                 }
                 Entry::Var(_) => {}
                 Entry::Macro { definition, .. } => loads.push(definition.clone()),
@@ -245,7 +246,7 @@ impl<'a> Emitter<'a> {
 
     fn hole(&self, hole: &Hole) -> TokenStream {
         let rt = runtime();
-        let used = |vars: &'_ [VarId]| Vec::from_iter(vars.iter().copied().filter(|&var| self.is_kept(var)));
+        let used = |vars: &'_ [VarId]| vars.iter().copied().filter(|&var| self.is_kept(var)).collect::<Vec<_>>();
         match hole {
             Hole::Code(code) => self.fill(code.clone()),
             Hole::Goto { from, to } => self.goto(*from, *to),

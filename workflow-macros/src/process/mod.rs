@@ -40,11 +40,11 @@ struct Compiled {
     listens: TokenStream,
 }
 
-pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+pub fn expand(options: &TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item.clone())?;
-    let compiled = match compile(&function, &options) {
+    let compiled = match compile(&function, options) {
         Ok(Ok(compiled)) => compiled,
-        Ok(Err(undecided)) => return Ok(undecided.variants(&options, item)),
+        Ok(Err(undecided)) => return Ok(undecided.variants(options, item)),
         Err(error) => fallback(&function, error),
     };
     Ok(definition(&function, compiled))
@@ -98,7 +98,7 @@ fn definition(function: &Function, compiled: Compiled) -> TokenStream {
         let (name, codec) = (param.name(), param.codec());
         code!(#rt::Param { name: #name, conform: Self::#codec.conform })
     });
-    let events = (0..LISTED_EVENTS).fold(code!(()), |rest, index| code!(#rt::More<{ __HEARD.events[#index] }, #rest>));
+    let events = (0..LISTED_EVENTS).map(|index| code!(#rt::Id<{ __HEARD.events[#index] }>));
     let rt_at_output = runtime_at(output.span());
     let output_codec = code_at!(output.span()=> (&&&#rt_at_output::Witness::<#output>::new()).output_kind().codec());
     code! {
@@ -117,7 +117,7 @@ fn definition(function: &Function, compiled: Compiled) -> TokenStream {
             #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
             impl ::workflow_runtime::Process for #marker {
                 type Output = #output;
-                type Events = #rt::Events<{ __HEARD.anything }, #events>;
+                type Events = #rt::Events<{ __HEARD.anything }, (#(#events),*)>;
 
                 const DEF: &'static #rt::ProcessDef = &#rt::ProcessDef {
                     name: #name,

@@ -22,17 +22,23 @@ impl<P: Process<Events: Has<E::Id, Proof>>, E: Event, Proof> Receives<E, Proof> 
 
 pub struct Id<const ID: u64>;
 pub struct Events<const ANY: bool, List>(List);
-pub struct More<const ID: u64, Rest>(Rest);
-
-pub struct Here;
-pub struct Later<Proof>(Proof);
+pub struct At<const PLACES_AFTER: usize>;
 
 pub trait Has<Id, Proof> {}
 
-impl<I, List> Has<I, Here> for Events<true, List> {}
+impl<I, List> Has<I, At<0>> for Events<true, List> {}
 impl<I, List: Has<I, Proof>, Proof> Has<I, Proof> for Events<false, List> {}
-impl<const ID: u64, Rest> Has<Id<ID>, Here> for More<ID, Rest> {}
-impl<const ID: u64, Rest: Has<I, Proof>, I, Proof> Has<I, Later<Proof>> for More<ID, Rest> {}
+
+/// A tuple has each of its elements. No id is listed twice, so only one `Proof` fits.
+macro_rules! places {
+    ([$($before:ident)*]) => {};
+    ([$($before:ident)*] $this:ident $($after:ident)*) => {
+        impl<$($before,)* $this, $($after),*> Has<$this, At<{ <[&str]>::len(&[$(stringify!($after)),*]) }>>
+            for ($($before,)* $this, $($after),*) {}
+        places!([$($before)* $this] $($after)*);
+    };
+}
+places!([] A B C D E F G H I J K L M N O P Q R S T U V W X);
 
 /// FNV-1a, and never the 0 that fills unused places.
 pub const fn name_id(name: &str) -> u64 {

@@ -50,8 +50,8 @@ impl<W, O> Site<W, O> {
         W::site(index)
     }
 
-    pub fn target(self) -> (u32, fn() -> Target) {
-        (self.index, self.wait.target)
+    pub fn target(self) -> (u32, Target) {
+        (self.index, (self.wait.target)())
     }
 
     /// Stands for the wait in the copy of the body that is only checked.

@@ -67,7 +67,8 @@ macro_rules! nameable {
                 self
             }
         }
-    )*};
+
+        )*};
 }
 
 nameable!([S] StepCall<S>, [T] TaskCall<T>, [P] ProcessCall<P>, [E] EventWait<E>, [] Sleep);
@@ -157,12 +158,11 @@ impl<P: Process> Wait for ProcessCall<P> {
 #[must_use = "a wait does nothing until it is awaited in a process"]
 pub struct EventWait<E>(PhantomData<fn() -> E>);
 
-/// Waits for the oldest event of this type in the instance's mailbox, and takes it.
-pub fn event<E: Event>() -> EventWait<E> {
+/// Waits for the oldest [`Event`] of this type in the instance's mailbox, and takes it.
+pub fn event<E>() -> EventWait<E> {
     EventWait(PhantomData)
 }
 
-#[diagnostic::do_not_recommend]
 impl<E: Event> Wait for EventWait<E> {
     type Output = E;
 

@@ -176,7 +176,7 @@ impl Turn<'_> {
         }
         match (exit, kind) {
             (Exit::Done(value), ForkKind::CancelOn(_)) => {
-                self.resume(thread, def.segment, vec![value.in_variant("Ok")])
+                self.resume(thread, def.segment, vec![value.in_variant("Ok")]);
             }
             (Exit::Done(value), _) | (Exit::Return { value, .. }, ForkKind::Call) => {
                 self.resume(thread, def.segment, vec![value]);

@@ -234,8 +234,8 @@ impl<'a> Frame<'a> {
         self.resumed.as_ref().map(|resumed| resumed.segment)
     }
 
-    pub fn reveal(&mut self, targets: &[(u32, fn() -> Target)]) {
-        self.targets.extend(targets.iter().map(|(site, target)| (*site, target())));
+    pub fn reveal(&mut self, targets: &[(u32, Target)]) {
+        self.targets.extend_from_slice(targets);
     }
 
     pub fn context(&self) -> &'a ProcessContext {
@@ -244,7 +244,7 @@ impl<'a> Frame<'a> {
 
     /// Whether the body of a `cancel_on!` ended by itself. Leaves its value, or the trigger's, to be read.
     pub fn unwrap_ok(&mut self) -> bool {
-        let (variant, content) = self.values()[0].variant().expect("`close_fork` wraps the value");
+        let (variant, content) = self.values()[0].variant().unwrap_or_else(|error| abort(error.to_string()));
         let is_ok = variant == "Ok";
         self.values()[0] = content;
         is_ok

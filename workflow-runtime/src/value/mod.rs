@@ -1,4 +1,4 @@
-//! Stored values: `MessagePack` with field and variant names.
+//! Stored values: MessagePack with field and variant names.
 //!
 //! The serde glue is our own because every ready-made one reads `Some(None)` and `Some(())` back as
 //! `None`. Three extension types close that gap and carry 128-bit integers; see [`token`].

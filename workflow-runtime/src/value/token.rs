@@ -1,4 +1,4 @@
-//! The `MessagePack` tokens that values are made of.
+//! The MessagePack tokens that values are made of.
 
 use rmp::Marker;
 

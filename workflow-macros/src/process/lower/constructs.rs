@@ -152,7 +152,8 @@ impl Lowerer {
         let (body, after) = (self.new_segment(), self.new_segment());
         let trigger = self.site(SiteKind::Trigger, Some(&written), span_of(&written), after);
         let site = self.site(SiteKind::CancelOn { body, trigger }, None, span, after);
-        self.program.sites[site].context = self.program.sites[trigger].context.clone();
+        let context = self.program.sites[trigger].context.clone();
+        self.program.sites[site].context = context;
         let wait = self.scanned(written.clone());
         self.emit(Self::arm(trigger, &wait));
         self.enter(&[site, trigger], &[body, after]);

@@ -97,7 +97,9 @@ impl Lowerer {
                 } else {
                     let leave = self.jump_out(&mut destination, if is_break { "break" } else { "continue" }, span);
                     self.emit(leave);
-                    self.landing(label.as_ref(), is_break).map(|it| *it = Landing::Segment(destination));
+                    if let Some(landing) = self.landing(label.as_ref(), is_break) {
+                        *landing = Landing::Segment(destination);
+                    }
                 }
                 self.tip.code = outer;
                 *jump = verbatim(code!(({ #code })));
@@ -112,19 +114,18 @@ impl Lowerer {
 
     /// The statements that end this thread, so that the machine goes on in an outer one.
     fn jump_out(&mut self, destination: &mut Destination, label: &str, span: proc_macro2::Span) -> TokenStream {
-        let site = *destination.site.get_or_insert_with(|| self.program.sites.len());
+        let site = *destination.site.get_or_insert(self.program.sites.len());
         let is_new = site == self.program.sites.len();
         let resume = if is_new { self.new_segment() } else { self.program.sites[site].resume };
         let was_reachable = self.program.flow.is_reachable(self.program.segments[resume].entry);
         let index = number(site);
-        let request = match destination.value {
-            Some(var) => {
-                self.program.vars[var].facts.is_encoded = true;
-                self.use_var(var);
-                let (slot, ident) = (ir::slot(var), ir::temporary(var));
-                code!(#slot.jump(__frame, #index, &#ident);)
-            }
-            None => code!(__frame.jump(#index);),
+        let request = if let Some(var) = destination.value {
+            self.program.vars[var].facts.is_encoded = true;
+            self.use_var(var);
+            let (slot, ident) = (ir::slot(var), ir::temporary(var));
+            code!(#slot.jump(__frame, #index, &#ident);)
+        } else {
+            code!(__frame.jump(#index);)
         };
         let (stop, _) = self.stop(&[resume]);
         let entry = self.program.segments[resume].entry;

@@ -247,6 +247,10 @@ impl Lowerer {
     fn pin_temporary(&mut self, var: VarId, checked: &mut Expr) {
         self.program.vars[var].facts.has_witness = true;
         let (witness, span) = (ir::witness(var), self.program.vars[var].span);
+        // Braces that the user had to write would look needless around an argument.
+        if let Expr::Block(syn::ExprBlock { block, .. }) = checked {
+            block.brace_token = syn::token::Brace(crate::at(block.brace_token.span.join()));
+        }
         *checked = verbatim(code_at!(span=> #witness.pass(#checked)));
     }
 

@@ -139,10 +139,10 @@ impl Lowerer {
             Expr::Tuple(syn::ExprTuple { elems, .. })
             | Expr::Array(syn::ExprArray { elems, .. })
             | Expr::Call(syn::ExprCall { args: elems, .. }) => {
-                elems.iter_mut().for_each(|it| self.scan_assignment(it, assigned))
+                elems.iter_mut().for_each(|it| self.scan_assignment(it, assigned));
             }
             Expr::Struct(fields) => {
-                fields.fields.iter_mut().for_each(|it| self.scan_assignment(&mut it.expr, assigned))
+                fields.fields.iter_mut().for_each(|it| self.scan_assignment(&mut it.expr, assigned));
             }
             _ => match bare_name(target).and_then(|ident| self.resolve(ident)) {
                 Some(var) if !self.is_in_closure => {
@@ -314,7 +314,7 @@ impl VisitMut for Lowerer {
                         (input.parse::<Expr>()?, input.parse::<Token![,]>()?, input.parse::<TokenStream>()?);
                     Ok(code!(match #value { #rest => () }))
                 });
-                if let Ok(mut choice) = parts.and_then(|it| syn::parse2::<Expr>(it)) {
+                if let Ok(mut choice) = parts.and_then(syn::parse2::<Expr>) {
                     self.scan_closure(|this| this.visit_expr_mut(&mut choice));
                 } else {
                     self.vars_among(&mac.tokens).into_iter().for_each(|var| self.use_part(var));

@@ -123,7 +123,9 @@ impl Worker {
     /// The next worker finds these steps interrupted.
     pub(super) fn abort_attempts(&mut self) {
         for active in self.active.values_mut() {
-            std::mem::take(&mut active.attempts).into_values().for_each(|attempt| attempt.task.abort());
+            for attempt in std::mem::take(&mut active.attempts).into_values() {
+                attempt.task.abort();
+            }
         }
     }
 }
