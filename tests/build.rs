@@ -73,7 +73,7 @@ impl Generator {
                 "(match ({}) % 3 {{ 0 => {}, {name} if {} => {}, {name} => {} }})",
                 self.expr(inner),
                 self.expr(inner),
-                self.with(name, |it| it.guard()),
+                self.with(name, Generator::guard),
                 self.with(name, |it| it.expr(inner)),
                 self.with(name, |it| it.block(inner, true)),
             ),

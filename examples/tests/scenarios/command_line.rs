@@ -1,0 +1,181 @@
+//! The examples' binaries, as a person runs them.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use workflow_examples::disputes::Bank;
+
+const DISPUTE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/dispute.json");
+
+struct Shell(tempfile::TempDir);
+
+struct Worker(Child);
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        drop(self.0.kill());
+        drop(self.0.wait());
+    }
+}
+
+impl Shell {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_disputes"));
+        command.current_dir(self.0.path()).env_remove("WORKFLOW_DB").args(args);
+        command
+    }
+
+    #[track_caller]
+    fn ok(&self, args: &[&str]) -> String {
+        let output = self.command(args).output().unwrap();
+        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, args: &[&str], code: i32, message: &str) {
+        let output = self.command(args).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(code) && stderr.contains(message),
+            "{args:?}: {}: {stderr}",
+            output.status
+        );
+    }
+
+    fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.ok(&[args, &["--json"]].concat())).unwrap()
+    }
+
+    /// Asks again until the worker, which is another program, has got that far.
+    fn once(&self, args: &[&str], pointer: &str, expected: &str) -> Value {
+        let started = Instant::now();
+        loop {
+            let answer = self.json(args);
+            if answer.pointer(pointer).is_some_and(|found| found == expected) {
+                return answer;
+            }
+            assert!(started.elapsed() < Duration::from_secs(30), "no {expected} in {answer}");
+        }
+    }
+
+    fn complete(&self, task: &str, answer: &str) -> String {
+        let id = self.once(&["tasks"], "/0/name", task)[0]["id"].as_str().unwrap().to_owned();
+        self.ok(&["complete", &id, answer, "--as", "clerk"]);
+        id
+    }
+
+    fn worker(&self) -> Worker {
+        let mut child = self.command(&["run"]).stderr(Stdio::piped()).spawn().unwrap();
+        let mut first_line = String::new();
+        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut first_line).unwrap();
+        assert!(first_line.starts_with("Running"), "{first_line}");
+        Worker(child)
+    }
+}
+
+#[test]
+fn the_stories_run_to_their_ends() {
+    for (binary, line) in [
+        (env!("CARGO_BIN_EXE_disputes"), "D-3 ended as Lost, with the postings [45000, -45000]"),
+        (
+            env!("CARGO_BIN_EXE_claims"),
+            r#"C-2 ended as Paid { cents: 1000000 }, with the payments [("S-100", 1000000)]"#,
+        ),
+    ] {
+        let output = Command::new(binary).output().unwrap();
+        assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains(line), "{output:?}");
+    }
+}
+
+#[test]
+fn a_dispute_survives_a_kill_in_the_middle_of_its_credit() {
+    let shell = Shell::new();
+    shell.ok(&["start", "dispute", "D-1", "--file", DISPUTE]);
+    let worker = shell.worker();
+    shell.refuses(&["run"], 4, "another worker is running");
+    let review = shell.complete("ops_review", "Captured");
+    shell.refuses(&["complete", &review, "Rejected"], 4, "already completed");
+    shell.once(&["tasks"], "/0/name", "investigate");
+
+    // Posting to the ledger now takes for ever.
+    let bank = rusqlite::Connection::open(shell.0.path().join("disputes.bank.db")).unwrap();
+    let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
+    bank.execute_batch(&format!("CREATE TRIGGER slow AFTER INSERT ON ledger BEGIN SELECT ({endless}); END")).unwrap();
+    shell.complete("investigate", "Chargeback");
+    shell.once(&["list"], "/0/waits/0/name", "credit");
+    drop(worker);
+    bank.execute_batch("DROP TRIGGER slow").unwrap();
+
+    shell.ok(&["send", "D-1", "MerchantResponse", r#"{"Represented": {"evidence": "a slip"}}"#]);
+    let _worker = shell.worker();
+    shell.complete("arbitrate", "Customer");
+    assert_eq!(shell.json(&["start", "dispute", "D-1", "-f", DISPUTE, "--wait"]), json!({ "Ok": "Won" }));
+    assert_eq!(Bank::beside(&shell.0.path().join("disputes.db")).postings("ACC-1001").unwrap(), [12_950]);
+    let shown = shell.ok(&["show", "D-1"]);
+    assert!(shown.lines().any(|line| line.contains("step unanswered") && line.contains("credit")), "{shown}");
+    assert!(shown.lines().any(|line| line.contains("task completed") && line.contains("clerk")), "{shown}");
+}
+
+#[test]
+fn mistakes_get_a_message_and_an_exit_code() {
+    let shell = Shell::new();
+    shell.refuses(&["list"], 3, "no database at `disputes.db`");
+    shell.ok(&["start", "dispute", "D-1", "-f", DISPUTE]);
+    let case = |cents: &str| format!(r#"{{"account": "A", "merchant": "M", "reason": "R", {cents}}}"#);
+    for (input, code, message) in [
+        (case(r#""cents": 1"#), 4, "already exists, with another input"),
+        (case(r#""cents": "1""#), 2, "at `cents`: invalid type: string"),
+        (case(r#""cents": 129.5"#), 2, "at `cents`: invalid type: floating point"),
+        (case(r#""cents": 4294967296"#), 2, "at `cents`: invalid value"),
+        (case(r#""cent": 1"#), 2, "at `cent`: there is no such field"),
+        (case(r#""cents": 1, "cents": 2"#), 2, "`cents` is given twice"),
+        (case(r#""cents": 1,"#), 2, "not valid JSON"),
+        ("[".repeat(5_000) + &"]".repeat(5_000), 2, "limit of 256 levels"),
+    ] {
+        shell.refuses(&["start", "dispute", "D-1", &input], code, message);
+    }
+    shell.refuses(&["start", "dispute", "D-2", &case(r#""cents": -1"#), "--json"], 2, r#""field":"cents""#);
+    shell.refuses(&["start", "dispute", "D-2", "-f", "missing.json"], 2, "cannot read `missing.json`");
+    shell.refuses(&["start", "disput", "D-2"], 3, "the registered ones are: close, dispute, record");
+    shell.refuses(&["send", "D-1", "Cancel"], 3, "it waits for: CustomerCancel, MerchantResponse");
+    shell.refuses(&["send", "D-1", "MerchantResponse", "Acepted"], 2, "unknown variant `Acepted`");
+    shell.refuses(&["show", "D-2"], 3, "no instance `D-2`");
+    shell.refuses(&["complete", "nonsense"], 3, "no task `nonsense`");
+    shell.refuses(&["list", "--status", "asleep"], 2, "use one of running");
+    assert_eq!(shell.json(&["list"]).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn files_as_windows_saves_them_are_the_same_input() {
+    let shell = Shell::new();
+    shell.ok(&["start", "dispute", "D-1", "-f", DISPUTE]);
+    let text = format!("\u{feff}{}", std::fs::read_to_string(DISPUTE).unwrap().replace('\n', "\r\n"));
+    let start_from = ["start", "dispute", "D-1", "-f", "saved.json"];
+    for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        std::fs::write(shell.0.path().join("saved.json"), bytes).unwrap();
+        shell.ok(&start_from);
+    }
+    std::fs::write(shell.0.path().join("saved.json"), b"\"Caf\xe9\"").unwrap();
+    shell.refuses(&start_from, 2, "not UTF-8");
+}
+
+#[test]
+fn users_text_stays_text_and_a_cancel_ends_the_case() {
+    let shell = Shell::new();
+    let case = json!({ "account": "A", "merchant": "\u{1b}[2J\nfake line", "cents": 1, "reason": "\u{202e}" });
+    shell.ok(&["start", "dispute", "D-1", &case.to_string()]);
+    let _worker = shell.worker();
+    assert_eq!(shell.once(&["tasks"], "/0/name", "ops_review")[0]["args"]["case"], case);
+    let table = shell.ok(&["tasks"]);
+    assert!(table.lines().count() == 2 && !table.contains(['\u{1b}', '\u{202e}']), "{table:?}");
+    shell.ok(&["cancel", "D-1"]);
+    shell.once(&["list"], "/0/status", "cancelled");
+    shell.refuses(&["cancel", "D-1"], 4, "already ended: it is cancelled");
+}

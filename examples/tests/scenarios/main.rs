@@ -1,0 +1,47 @@
+//! Every path of every example, with a restart at each wait for the outside, and the command line.
+
+mod claims;
+mod command_line;
+mod disputes;
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use workflow_runtime::testing::TestEngine;
+use workflow_runtime::{Builder, Task, Timestamp};
+
+/// The id of the one instance in each test.
+const ID: &str = "case";
+
+struct Rig {
+    test: TestEngine,
+    database: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Rig {
+    async fn new(builder: fn(&Path) -> anyhow::Result<Builder>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let database = folder.path().join("test.db");
+        let test = TestEngine::open(builder(&database).unwrap(), &database, Timestamp::now()).await.unwrap();
+        Self { test, database, _folder: folder }
+    }
+
+    async fn restarted(&self) -> &TestEngine {
+        self.test.idle().await.unwrap();
+        self.test.restart().await.unwrap();
+        &self.test
+    }
+
+    async fn answer<T: Task>(&self, answer: T::Output) {
+        self.restarted().await.complete::<T>(ID, answer).await.unwrap();
+    }
+}
+
+impl Deref for Rig {
+    type Target = TestEngine;
+
+    fn deref(&self) -> &TestEngine {
+        &self.test
+    }
+}

@@ -1,0 +1,66 @@
+//! The build-time errors, word for word. After changing one, run with `TRYBUILD=overwrite` and read the diff.
+
+use std::fs;
+
+use workflow_runtime::prelude::*;
+
+use crate::support::{Ping, Stop, set_up};
+
+#[test]
+fn mistakes_are_refused_at_build_time() {
+    trybuild::TestCases::new().compile_fail("ui/*.rs");
+}
+
+#[test]
+fn each_mistake_gives_one_error() {
+    let files = fs::read_dir("ui").unwrap().map(|entry| entry.unwrap().path());
+    let expected: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "stderr")).collect();
+    assert!(expected.len() >= 25);
+    // These two are rustc's own, about a mistake that shows in both copies of the body.
+    for path in expected
+        .iter()
+        .filter(|path| !path.ends_with("use_after_move.stderr") && !path.ends_with("await_hidden_in_macro.stderr"))
+    {
+        let errors = fs::read_to_string(path).unwrap().lines().filter(|line| line.starts_with("error")).count();
+        assert_eq!(errors, 1, "{path:?}");
+    }
+}
+
+/// Wraps the body in five blocks of different kinds for each `#`.
+macro_rules! nested_process {
+    ($n:ident, { $($body:tt)* }) => {
+        #[process]
+        async fn deep($n: u32) -> u32 { $($body)* }
+    };
+    ($n:ident, { $($body:tt)* } # $($more:tt)*) => {
+        nested_process!($n, {
+            cancel_on!(event::<Stop>(), {
+                shield!({
+                    loop {
+                        break match $n {
+                            0 => 0,
+                            _ => if $n > 0 { $($body)* } else { 1 },
+                        };
+                    }
+                })
+            }).map_or(0, |inner| inner + 1)
+        } $($more)*);
+    };
+}
+
+#[allow(clippy::never_loop)]
+mod hundred {
+    use super::{Ping, Stop, cancel_on, event, process, set_up, shield};
+
+    nested_process!(n, { event::<Ping>().await.0 } # # # # # # # # # # # # # # # # # # # #);
+
+    #[tokio::test]
+    async fn blocks_nest_a_hundred_deep() {
+        let (test, _) = set_up::<deep>().await;
+        let handle = test.start("i", deep(1)).await.unwrap();
+        test.idle().await.unwrap();
+        test.restart().await.unwrap();
+        handle.send(Ping(100)).await.unwrap();
+        assert_eq!(handle.result().await.unwrap(), 120);
+    }
+}

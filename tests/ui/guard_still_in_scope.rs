@@ -1,0 +1,12 @@
+use workflow_runtime::prelude::*;
+
+static TOTAL: std::sync::Mutex<u32> = std::sync::Mutex::new(0);
+
+#[process]
+async fn flow() {
+    let mut total = TOTAL.lock().unwrap();
+    *total += 1;
+    sleep(days(1)).await;
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use workflow_runtime::prelude::*;
+
+#[derive(Clone, Serialize, Deserialize, Event)]
+struct Reply;
+
+#[process]
+async fn flow() {
+    race! {
+        _ = event::<Reply>() => {}
+        sleep(days(1)) => {}
+    }
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use workflow_runtime::prelude::*;
+
+#[derive(Clone, Serialize, Deserialize, Event)]
+struct Reply;
+
+#[process]
+async fn flow() {
+    race! {
+        _ = event::<Reply>() => {}
+    }
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use workflow_runtime::prelude::*;
+
+#[step]
+async fn pay() -> u32 {
+    1
+}
+
+fn main() {}

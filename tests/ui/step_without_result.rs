@@ -1,0 +1,6 @@
+use workflow_runtime::prelude::*;
+
+#[step]
+async fn pay() {}
+
+fn main() {}
