@@ -7,11 +7,40 @@ use syn::ext::IdentExt;
 use crate::signature::codec;
 
 pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
-    let DeriveInput { ident, generics, .. } = syn::parse2(item)?;
+    let DeriveInput { attrs, ident, generics, .. } = syn::parse2(item)?;
     if !generics.params.is_empty() {
         let message = "an event is stored under its name, so it cannot be generic; declare a type for each use";
         return Err(syn::Error::new_spanned(generics, message));
     }
+    let mut reply = None;
+    for attr in attrs.iter().filter(|attr| attr.path().is_ident("event")) {
+        attr.parse_nested_meta(|option| {
+            if !option.path.is_ident("reply") {
+                return Err(option.error("an event's only option is `reply = Type`"));
+            }
+            reply = Some(option.value()?.parse::<syn::Type>()?);
+            Ok(())
+        })?;
+    }
+    let has_reply = reply.is_some();
+    let (received, value, question) = match reply.map(|reply| (codec(&reply), reply)) {
+        None => (code!(Self), code!(self), code!()),
+        Some((codec, reply)) => {
+            let rt = crate::runtime();
+            let question = code! {
+                #[automatically_derived]
+                impl ::workflow_runtime::Question for #ident {
+                    type Reply = #reply;
+                    const REPLY: #rt::Codec<#reply> = #codec;
+                }
+            };
+            (
+                code!((Self, ::workflow_runtime::Reply<#reply>)),
+                code!((self, ::workflow_runtime::Reply::new(__sender))),
+                question,
+            )
+        }
+    };
     let (rt, name, codec) = (crate::runtime(), ident.unraw().to_string(), codec(&ident));
     Ok(code! {
         #[automatically_derived]
@@ -19,6 +48,14 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
             const NAME: &'static str = #name;
             type Id = #rt::Id<{ #rt::name_id(#name) }>;
             const CODEC: #rt::Codec<Self> = #codec;
+            type Received = #received;
+            const HAS_REPLY: bool = #has_reply;
+
+            fn received(self, __sender: (u64, u64)) -> Self::Received {
+                #value
+            }
         }
+
+        #question
     })
 }

@@ -57,9 +57,10 @@ impl Errors {
 /// Compiles an `async fn` into a process: a state machine that is stored whenever it waits.
 ///
 /// The body is ordinary Rust. It can await steps, tasks, other processes, `event::<T>()` and `sleep(..)`,
-/// and use `race!`, `cancel_on!` and `shield!`. Variables that are needed after a wait are saved, and
+/// and use `race!`, `cancel_on!`, `shield!`, `parallel!`, `meanwhile!` and `until!`.
+/// Variables that are needed after a wait are saved, and
 /// must be `Clone + Send + Sync + Serialize + DeserializeOwned`. A parameter
-/// `#[inject] cx: &ProcessContext` gives the instance's id and the time.
+/// `#[inject] cx: &ProcessContext` gives the time, undos and more.
 ///
 /// Calling the function runs nothing. It makes a value to give to `Engine::start` or to await in another
 /// process. A type with the function's name identifies the process, as in `.process::<dispute>()`.
@@ -78,6 +79,9 @@ pub fn process(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `attempts = 3` | The process gets `Err` after this many. |
 /// | `timeout = minutes(1)` | For one attempt. The default is 5 minutes. |
 /// | `hold_after = hours(24)` | No retry begins later than this after the call; the instance is held. |
+/// | `concurrency = 4` | At most this many attempts run at once, across all instances. |
+/// | `rate = 10 / seconds(1)` | At most this many begin in any such period, across all instances. |
+/// | `external` | It has no body. Another program fetches it by name, with `timeout` for its lease. |
 ///
 /// A parameter marked `#[inject]` is left out of calls. It is a resource given to the builder, the
 /// `Engine`, or a `StepContext`. To test the body by itself, call `name::run(..)` with all parameters.
@@ -95,7 +99,10 @@ pub fn task(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Lets a type be sent to instances, under the type's name.
-#[proc_macro_derive(Event)]
+///
+/// With `#[event(reply = Type)]`, a sender can `ask` and wait for a reply. The process's wait then gives the
+/// event together with a `Reply<Type>`, for `cx.reply`.
+#[proc_macro_derive(Event, attributes(event))]
 pub fn derive_event(item: TokenStream) -> TokenStream {
     event::expand(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }

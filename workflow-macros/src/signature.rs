@@ -162,6 +162,16 @@ impl Function {
         self.body.as_ref().ok_or_else(|| syn::Error::new_spanned(&self.sig.ident, format!("a {what} needs a body")))
     }
 
+    pub fn check_has_no_code(&self, reason: &str) -> syn::Result<()> {
+        match (&self.body, self.params.iter().find(|param| param.is_injected)) {
+            (Some(body), _) => Err(syn::Error::new_spanned(body, format!("{reason}; replace the body with `;`"))),
+            (_, Some(param)) => {
+                Err(syn::Error::new_spanned(&param.pat, format!("{reason}, so there is nothing to inject into")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn parse_block(&self, what: &str) -> syn::Result<Block> {
         syn::parse2(self.block(what)?.to_token_stream())
     }
@@ -204,7 +214,7 @@ impl Function {
             #(#docs)*
             #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
             #vis fn #ident(#(#params),*) -> ::workflow_runtime::#call<#marker> {
-                ::workflow_runtime::#call::new(#rt::Args::new([#(#args),*]))
+                ::workflow_runtime::#call::<#marker>::new(#rt::Args::new([#(#args),*]))
             }
         }
     }

@@ -9,29 +9,50 @@ use syn::{Expr, LitInt, ReturnType, Type};
 use crate::signature::{Function, Param};
 use crate::{runtime, runtime_at};
 
-/// Parses the options into fields of a `StepPolicy`.
-fn policy(options: TokenStream) -> syn::Result<Vec<TokenStream>> {
-    let mut fields = Vec::new();
+fn positive(number: &LitInt) -> syn::Result<LitInt> {
+    match number.base10_parse::<u32>()? {
+        0 => Err(syn::Error::new_spanned(number, "with 0 here the step could never run")),
+        _ => Ok(number.clone()),
+    }
+}
+
+/// Parses the options into fields of a `StepPolicy`, and whether the step is external.
+fn policy(options: TokenStream) -> syn::Result<(Vec<TokenStream>, bool)> {
+    let (mut fields, mut is_external) = (Vec::new(), false);
     let parser = syn::meta::parser(|option| {
         let name = option.path.get_ident().map(ToString::to_string).unwrap_or_default();
         let value = match &*name {
             "attempts" => {
-                let attempts: LitInt = option.value()?.parse()?;
-                if attempts.base10_parse::<u32>()? == 0 {
-                    return Err(syn::Error::new_spanned(attempts, "a step needs at least one attempt"));
+                positive(&option.value()?.parse()?).map(|limit| code!(::core::option::Option::Some(#limit)))?
+            }
+            "concurrency" => {
+                positive(&option.value()?.parse()?).map(|limit| code!(::core::option::Option::Some(#limit)))?
+            }
+            "rate" => match option.value()?.parse()? {
+                Expr::Binary(syn::ExprBinary { left, op: syn::BinOp::Div(_), right, .. }) => {
+                    let count = positive(&syn::parse2(code!(#left))?)?;
+                    code!(::core::option::Option::Some((#count, #right)))
                 }
-                code!(::core::option::Option::Some(#attempts))
+                other => return Err(syn::Error::new_spanned(other, "write a rate as `10 / seconds(1)`")),
+            },
+            "external" => {
+                is_external = true;
+                return Ok(());
             }
             "timeout" => option.value()?.parse::<Expr>().map(|timeout| code!(#timeout))?,
             "hold_after" => option.value()?.parse::<Expr>().map(|after| code!(::core::option::Option::Some(#after)))?,
-            _ => return Err(option.error("a step's options are `attempts`, `timeout` and `hold_after`")),
+            _ => {
+                return Err(option.error(
+                    "a step's options are `attempts`, `timeout`, `hold_after`, `concurrency`, `rate` and `external`",
+                ));
+            }
         };
         let field = &option.path;
         fields.push(code!(#field: #value));
         Ok(())
     });
     parser.parse2(options)?;
-    Ok(fields)
+    Ok((fields, is_external))
 }
 
 fn resource_type(param: &Param) -> &Type {
@@ -53,7 +74,11 @@ fn check_may_be_result(returned: &Type) -> syn::Result<()> {
 
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item)?;
-    let (policy, body) = (policy(options)?, function.block("step")?);
+    let (policy, is_external) = policy(options)?;
+    if is_external {
+        function.check_has_no_code("another program does an external step")?;
+    }
+    let body = (!is_external).then(|| function.block("step")).transpose()?;
     let ReturnType::Type(_, returned) = &function.sig.output else {
         let message = "a step returns a `Result`; add `-> anyhow::Result<()>` and end it with `Ok(())`";
         return Err(syn::Error::new_spanned(&function.sig.ident, message));
@@ -84,39 +109,49 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     let output_codec = code_at!(returned.span()=> #rt_at_result::Codec::new());
     let boxed = code_at!(function.sig.ident.span()=> ::std::boxed::Box::pin);
 
+    let (inherent, invoke) = match body {
+        Some(body) => (
+            code! {
+                impl #marker {
+                    /// Runs the body directly, outside any engine.
+                    #(#attrs)*
+                    #[allow(clippy::unused_async, clippy::unnecessary_wraps, clippy::missing_errors_doc, clippy::missing_panics_doc)]
+                    #vis #run #body
+                }
+            },
+            code!(Self::run(#(#passed),*).await),
+        ),
+        None => (code!(), code!(#rt::diverge::<#returned>())),
+    };
+
     Ok(code! {
-        #stand_ins
+            #stand_ins
+            #inherent
 
-        impl #marker {
-            /// Runs the body directly, outside any engine.
-            #(#attrs)*
-            #[allow(clippy::unused_async, clippy::unnecessary_wraps, clippy::missing_errors_doc, clippy::missing_panics_doc)]
-            #vis #run #body
-        }
+    #[automatically_derived]
+            #[allow(unused_parens, unused_variables, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+            impl ::workflow_runtime::Step for #marker {
+                type Args = (#(#types),*);
+                type Output = <#returned as #rt::StepResult>::Ok;
 
-        #[automatically_derived]
-        #[allow(unused_parens, unused_variables, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-        impl ::workflow_runtime::Step for #marker {
-            type Args = (#(#types),*);
-            type Output = <#returned as #rt::StepResult>::Ok;
+                const OUTPUT: #rt::Codec<Self::Output> = #output_codec;
+                const DEF: &'static #rt::StepDef = &#rt::StepDef {
+                    name: #name,
+                    type_id: #rt::TypeId::of::<Self>(),
+                    policy: || #rt::StepPolicy { #(#policy,)* is_external: #is_external, ..#rt::StepPolicy::DEFAULT },
+                    conform_output: <Self as ::workflow_runtime::Step>::OUTPUT.conform,
+                    resources: || ::std::vec![#(#rt::resource::<#resources>()),*],
+                    run: |injector, args| #boxed(async move {
+                        let (#(#locals),*) = <Self as ::workflow_runtime::Step>::args(&args)?;
+                        let returned = #invoke;
+                        <Self as ::workflow_runtime::Step>::OUTPUT.outcome(#rt::StepResult::into_outcome(returned))
+                    }),
+                };
 
-            const OUTPUT: #rt::Codec<Self::Output> = #output_codec;
-            const DEF: &'static #rt::StepDef = &#rt::StepDef {
-                name: #name,
-                type_id: #rt::TypeId::of::<Self>(),
-                policy: || #rt::StepPolicy { #(#policy,)* ..#rt::StepPolicy::DEFAULT },
-                resources: || ::std::vec![#(#rt::resource::<#resources>()),*],
-                run: |injector, args| #boxed(async move {
-                    let (#(#locals),*) = <Self as ::workflow_runtime::Step>::args(&args)?;
-                    let returned = Self::run(#(#passed),*).await;
-                    <Self as ::workflow_runtime::Step>::OUTPUT.outcome(#rt::StepResult::into_outcome(returned))
-                }),
-            };
-
-            fn args(args: &::workflow_runtime::Value) -> ::core::result::Result<Self::Args, ::workflow_runtime::ValueError> {
-                let fields = #rt::Fields::of(args)?;
-                ::core::result::Result::Ok((#(#decoded),*))
+                fn args(args: &::workflow_runtime::Value) -> ::core::result::Result<Self::Args, ::workflow_runtime::ValueError> {
+                    let fields = #rt::Fields::of(args)?;
+                    ::core::result::Result::Ok((#(#decoded),*))
+                }
             }
-        }
-    })
+        })
 }

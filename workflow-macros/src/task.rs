@@ -19,12 +19,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         Ok(())
     });
     parser.parse2(options)?;
-    if let Some(body) = &function.body {
-        return Err(syn::Error::new_spanned(body, "a person supplies a task's result; replace the body with `;`"));
-    }
-    if let Some(param) = function.params.iter().find(|param| param.is_injected) {
-        return Err(syn::Error::new_spanned(&param.pat, "a task runs no code, so there is nothing to inject into"));
-    }
+    function.check_has_no_code("a person supplies a task's result")?;
     let (rt, name, marker, output) = (runtime(), function.name(), function.marker(), function.output());
     let (attrs, stand_ins, codec) = (&function.attrs, function.stand_ins(&code!(TaskCall), &code!()), codec(&output));
     Ok(code! {

@@ -1,6 +1,6 @@
 //! What the engine can refuse, and why.
 
-use crate::{Status, TaskId, ValueError};
+use crate::{Status, TaskId, ValueError, WorkId};
 
 /// Why a call to the engine did not succeed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,8 +19,35 @@ pub enum Error {
     #[error("there is no task `{id}`")]
     UnknownTask { id: String },
 
-    #[error("the task {id} is a `{name}`, which no registered process calls")]
-    UnregisteredTask { id: TaskId, name: String },
+    #[error("there is no work `{id}`")]
+    UnknownWork { id: String },
+
+    #[error("there is no external step `{name}`; the worker has these: {}", list(.known))]
+    UnknownExternalStep { name: String, known: Vec<String> },
+
+    #[error("there is no schedule `{name}`")]
+    UnknownSchedule { name: String },
+
+    #[error("the instance `{id}` is not waiting for a step or child with the call number {call}")]
+    UnknownCall { id: String, call: u64 },
+
+    #[error("this program has not registered the {what} `{name}`, so it cannot check the value")]
+    Unregistered { what: &'static str, name: String },
+
+    #[error("not allowed to {action}: {reason}")]
+    NotAllowed { action: String, reason: String },
+
+    #[error("the instance `{id}` is awaited by `{parent}`; cancel that one, or terminate this one")]
+    AwaitedChild { id: String, parent: String },
+
+    #[error("the lease on the work {id} is over")]
+    LeaseLost { id: WorkId },
+
+    #[error("there is no reply: {reason}")]
+    NoReply { reason: String },
+
+    #[error("the schedule's timing is not valid: {reason}")]
+    InvalidTiming { reason: String },
 
     #[error("the instance `{id}` runs the process `{actual}`, not `{expected}`")]
     WrongProcess { id: String, expected: String, actual: String },

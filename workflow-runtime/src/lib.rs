@@ -36,12 +36,18 @@
 //! # }
 //! ```
 
-#![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "with no store, nothing uses what stores share"))]
+#![cfg_attr(
+    not(feature = "sqlite"),
+    allow(dead_code, unused_imports, reason = "with no store, nothing uses what stores share")
+)]
 
 #[cfg(panic = "abort")]
 compile_error!(
     "workflow-runtime needs `panic = \"unwind\"`, so that a panic holds one instance and does not stop them all"
 );
+
+// Schedules are written with our own macros, which name this crate.
+extern crate self as workflow_runtime;
 
 mod engine;
 mod error;
@@ -49,14 +55,16 @@ mod failure;
 mod lang;
 pub mod limits;
 mod machine;
+mod name;
 mod store;
 pub mod testing;
 mod time;
 mod value;
 
 pub use engine::{
-    Builder, Details, Engine, Entry, Handle, InstanceFilter, InstanceHandle, InstanceInfo, MailboxEvent, ProcessInfo,
-    Sending, Status, TaskFilter, TaskId, TaskInfo, Variable, WaitInfo, WaitKind,
+    Actor, Builder, Details, Engine, Entry, Handle, InstanceFilter, InstanceHandle, InstanceInfo, MailboxEvent, Missed,
+    Overlap, ProcessInfo, Schedule, ScheduleHandle, ScheduleInfo, Sending, Status, TaskFilter, TaskId, TaskInfo,
+    Timing, Variable, WaitInfo, WaitKind, Work, WorkId,
 };
 pub use error::Error;
 pub use failure::Failure;
@@ -64,8 +72,9 @@ pub use jiff::{self, Timestamp};
 #[doc(hidden)]
 pub use lang::private as __private;
 pub use lang::{
-    Event, EventWait, Process, ProcessCall, ProcessContext, Receives, Sleep, Step, StepCall, StepContext, Task,
-    TaskCall, event, sleep, sleep_until,
+    Abandonable, Answer, ChildCall, Event, EventWait, IfReady, Process, ProcessCall, ProcessContext, Question,
+    Receives, Reply, Sleep, Stamped, Stamping, Step, StepCall, StepContext, Table, TableCall, Task, TaskCall, Undo,
+    UndoRun, Version, Versioned, event, sleep, sleep_until,
 };
 pub use machine::EntryKind;
 pub use time::{days, hours, minutes, seconds};
@@ -77,7 +86,7 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        Engine, Event, Failure, ProcessContext, StepContext, Timestamp, cancel_on, days, event, hours, minutes,
-        process, race, seconds, shield, sleep, sleep_until, step, task,
+        Engine, Event, Failure, ProcessContext, StepContext, Table, Timestamp, cancel_on, days, event, hours,
+        meanwhile, minutes, parallel, process, race, seconds, shield, sleep, sleep_until, step, task, until,
     };
 }

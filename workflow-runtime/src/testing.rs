@@ -35,10 +35,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use crate::engine::worker::{Message, Quiet};
+use crate::engine::worker::{Message, PATIENCE, Quiet};
 use crate::store::Role;
 use crate::time::{Clock, Time};
-use crate::{Builder, Engine, Error, Task, TaskFilter, Timestamp};
+use crate::{Actor, Builder, Engine, Error, Task, TaskFilter, Timestamp};
 
 /// 2030-01-01 00:00 UTC, so that tests give the same result every day.
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -75,8 +75,15 @@ impl TestEngine {
     /// Lets time pass. The clock stops at every deadline on the way until the engine is idle again, so
     /// timers that are set on the way fire too.
     pub async fn advance(&self, duration: Duration) -> Result<(), Error> {
-        let target = self.time().after(duration);
+        let (target, started) = (self.time().after(duration), std::time::Instant::now());
         while let Some(deadline) = self.quiet(Quiet::Idle).await?.filter(|&deadline| deadline < target) {
+            if started.elapsed() > PATIENCE {
+                let left = target.since(self.time());
+                let reason = format!(
+                    "after {PATIENCE:?}, {left:?} are still to pass; is a step failing, or a short timer repeating?"
+                );
+                return Err(Error::WouldHang { reason });
+            }
             self.micros.fetch_max(deadline.0, Ordering::SeqCst);
         }
         self.micros.fetch_max(target.0, Ordering::SeqCst);
@@ -91,6 +98,13 @@ impl TestEngine {
         self.quiet(Quiet::ApartFromSteps).await.map(drop)
     }
 
+    /// Sets the clock back, as a wrong time server would.
+    pub async fn rewind(&self, duration: Duration) -> Result<(), Error> {
+        self.idle().await?;
+        self.micros.store(self.time().before(duration).0, Ordering::SeqCst);
+        self.idle().await
+    }
+
     /// Crashes the worker and leaves it down: running steps are cut off, and all that it had in memory
     /// is gone. Starts and events are still accepted, and time can pass.
     pub async fn stop(&self) -> Result<(), Error> {
@@ -102,7 +116,8 @@ impl TestEngine {
         self.engine.ask(|answer| Message::Crash(Role::Worker, answer)).await
     }
 
-    /// Waits until the engine is idle, completes the oldest open `T` of the instance, and waits again.
+    /// Waits until the engine is idle, completes the first open `T` of the instance, and waits again. It acts
+    /// as the task's assignee, or else as `test`, with every role.
     pub async fn complete<T: Task>(&self, instance: &str, answer: T::Output) -> Result<(), Error> {
         self.idle().await?;
         let open = self.tasks(TaskFilter::default().instance(instance).name(T::NAME).limit(1)).await?;
@@ -110,7 +125,9 @@ impl TestEngine {
             let info = self.any_instance(instance).info().await?;
             return Err(Error::WouldHang { reason: format!("no `{}` is open: {info}", T::NAME) });
         };
-        self.engine.complete::<T>(task.id, answer).await?;
+        self.acting_as(Actor::operator(task.assignee.as_deref().unwrap_or("test")))
+            .complete::<T>(task.id, answer)
+            .await?;
         self.idle().await
     }
 

@@ -38,6 +38,10 @@ impl Time {
         Self(self.0.saturating_add(micros))
     }
 
+    pub fn before(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(Self(0).after(duration).0))
+    }
+
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }

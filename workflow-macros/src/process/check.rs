@@ -7,6 +7,8 @@ use proc_macro2::{Group, TokenTree};
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, ExprCall, ExprLit, Lit, Stmt};
 
+use super::ir::Program;
+use super::liveness::{Keep, Plan};
 use super::syntax::{
     Construct, RaceArm, first_wait, given_name, parsed_macro, race_arms, stmt_waits, wait_chain, waits,
 };
@@ -55,6 +57,19 @@ pub fn body(body: &Block, errors: &mut Errors) {
     Checker { errors, nesting: 0, names: HashSet::new() }.visit_block(body);
 }
 
+/// Each copy of the body has its own type for a closure, so rustc would report this three times.
+pub fn saved_closures(program: &Program, plan: &Plan) -> syn::Result<()> {
+    let mut errors = Errors::default();
+    for (var, _) in program.vars.iter().zip(&plan.keep).filter(|(var, keep)| var.facts.is_closure && **keep != Keep::No)
+    {
+        errors.add(syn::Error::new(
+            var.span,
+            "a closure cannot be kept while the process waits; make it a `fn`, or write it after the wait",
+        ));
+    }
+    errors.finish()
+}
+
 struct Checker<'a> {
     errors: &'a mut Errors,
     nesting: usize,
@@ -90,9 +105,19 @@ impl Visit<'_> for Checker<'_> {
             Expr::Async(_) => self.check_cannot_wait(expr, "an `async` block; make it a `#[step]` or a `#[process]`"),
             Expr::Unsafe(_) => self.check_cannot_wait(expr, "an `unsafe` block; wait before the block"),
             Expr::Const(_) | Expr::TryBlock(_) => self.check_cannot_wait(expr, "this kind of block"),
-            Expr::If(_) | Expr::Match(_) | Expr::While(_) | Expr::ForLoop(_) => self.nested(expr),
+            Expr::If(_) | Expr::Match(_) => self.nested(expr),
+            Expr::ForLoop(it) => {
+                self.check_items_end(it);
+                self.nested(expr);
+            }
+            Expr::While(it) => {
+                if source(&it.cond) == "true" {
+                    self.check_loop_ends(&it.body, it.while_token);
+                }
+                self.nested(expr);
+            }
             Expr::Loop(endless) => {
-                self.check_loop_ends(endless);
+                self.check_loop_ends(&endless.body, endless.loop_token);
                 self.nested(expr);
             }
             Expr::Await(wait) => {
@@ -109,6 +134,11 @@ impl Visit<'_> for Checker<'_> {
                     self.check_cancel_on(call);
                     self.nested(expr);
                 }
+                Some(construct @ (Construct::Parallel | Construct::Meanwhile)) => {
+                    self.check_branches(construct, call);
+                    self.nested(expr);
+                }
+                Some(Construct::Until) => self.check_cannot_wait(&call.args[0], "the condition of `until!`"),
                 Some(Construct::Shield) => self.nested(expr),
                 None => {
                     self.check_blocking(call);
@@ -148,11 +178,41 @@ impl Checker<'_> {
         }
     }
 
-    fn check_loop_ends(&mut self, endless: &syn::ExprLoop) {
+    fn check_loop_ends(&mut self, body: &Block, keyword: impl quote::ToTokens) {
         let mut exits = Exits::default();
-        exits.visit_block(&endless.body);
-        if !exits.found && !endless.body.stmts.iter().any(stmt_waits) {
-            self.errors.at(endless.loop_token, "this loop never waits and never ends; add a wait or a `break`");
+        exits.visit_block(body);
+        if !exits.found && !body.stmts.iter().any(stmt_waits) {
+            self.errors.at(keyword, "this loop never waits and never ends; add a wait or a `break`");
+        }
+    }
+
+    fn check_items_end(&mut self, it: &syn::ExprForLoop) {
+        let (root, methods) = wait_chain(&it.expr);
+        let has = |names: &[&str]| methods.iter().any(|call| names.iter().any(|name| call.method == name));
+        let is_open = matches!(root, Expr::Range(range) if range.end.is_none()) && !methods.is_empty();
+        let is_cut = has(&["take", "take_while", "map_while", "scan", "zip"]);
+        if (is_open || has(&["cycle"])) && !is_cut && it.body.stmts.iter().any(stmt_waits) {
+            let message =
+                "a loop that waits saves its items first, and these never end; write `for i in 0..`, or `loop`";
+            self.errors.at(&it.expr, message);
+        }
+    }
+
+    fn check_branches(&mut self, construct: Construct, call: &ExprCall) {
+        let name = parsed_macro(call).map(|mac| &mac.path);
+        if construct == Construct::Meanwhile && !waits(&call.args[0]) {
+            self.errors.at(name, "the main branch never waits, so the side branch would never run");
+        } else if !call.args.iter().any(waits) {
+            self.errors.at(name, "no branch waits, and branches take turns only at a wait; remove the `parallel!`");
+        }
+        match &call.args[0] {
+            Expr::Assign(limit) if source(&limit.right) == "0" => {
+                self.errors.at(&limit.right, "with this limit no item could start");
+            }
+            Expr::Assign(limit) if let Some(wait) = first_wait(&limit.right) => {
+                self.errors.at(wait, "wait for this before the `parallel!`, with `let`");
+            }
+            _ => {}
         }
     }
 

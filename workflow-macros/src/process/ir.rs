@@ -3,7 +3,7 @@
 //! A *segment* is a stretch of the user's code with no wait in it, as tokens. What must be loaded and
 //! stored is known only once the whole body has been seen, so those tokens have numbered *holes*.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -21,8 +21,35 @@ pub struct Program {
     pub vars: Vec<Var>,
     pub segments: Vec<Segment>,
     pub sites: Vec<Site>,
+    pub forks: Vec<Fork>,
     pub holes: Vec<Hole>,
     pub flow: Flow,
+}
+
+impl Program {
+    /// Whether code in these two places can take turns while they share one `var`.
+    pub fn may_interleave(&self, var: VarId, here: &[Branch], there: &[Branch]) -> bool {
+        let shared = here.iter().zip(there).skip(self.vars[var].branches);
+        shared.take_while(|(a, b)| a.fork == b.fork).any(|(a, b)| a.index != b.index || self.forks[a.fork].repeats)
+    }
+}
+
+/// A `parallel!` or `meanwhile!`.
+#[derive(Clone, Copy)]
+pub struct Fork {
+    pub site: SiteId,
+    /// Leads to wherever the code goes on if the branches are cut short.
+    pub aborts: NodeId,
+    pub after: SegmentId,
+    /// Its one branch runs beside itself, for each item.
+    pub repeats: bool,
+    pub depth: u16,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Branch {
+    pub fork: usize,
+    pub index: usize,
 }
 
 pub struct Var {
@@ -37,9 +64,25 @@ pub struct Var {
     pub depth: u16,
     /// The source that binds it.
     pub origin: String,
+    /// For a loop's items: the variables of its pattern.
+    pub item: Vec<VarId>,
     pub facts: Facts,
     /// Uses that may move a part out of it.
     pub partial_moves: Vec<(SegmentId, NodeId)>,
+    /// How many branches lie around it.
+    pub branches: usize,
+    /// The branches within those that use it, and whether they may change it.
+    pub accesses: Vec<(Vec<Branch>, bool)>,
+    /// Set if it may be bound for the sake of its `Drop`.
+    pub guard: Option<Guard>,
+}
+
+#[derive(Default)]
+pub struct Guard {
+    /// Uses that may move it away.
+    pub moves: Vec<NodeId>,
+    /// The waits at which it is in scope.
+    pub waits: Vec<NodeId>,
 }
 
 #[derive(Default)]
@@ -48,14 +91,11 @@ pub struct Facts {
     pub is_mut: bool,
     pub is_declared_first: bool,
     pub is_used: bool,
-    pub is_assigned: bool,
     /// For a temporary: the checked copy of the body gives it a type.
     pub has_witness: bool,
     pub is_shadowed: bool,
     pub shadows: bool,
-    /// It may be bound only for the sake of its `Drop`.
-    pub looks_like_guard: bool,
-    pub is_in_scope_at_wait: bool,
+    pub is_closure: bool,
     /// It passes through the machine, as the value of a construct or a part of a loop's item.
     pub is_encoded: bool,
 }
@@ -80,6 +120,7 @@ pub struct Scope(Option<Rc<(Entry, Scope)>>);
 
 pub enum Entry {
     Var(VarId),
+    Branch(Branch),
     /// Items that every segment in their scope repeats.
     Items(TokenStream),
     /// A `macro_rules!`, and the variables that it names.
@@ -99,6 +140,14 @@ impl Scope {
         std::iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref()).map(|(entry, _)| entry)
     }
 
+    /// Outermost first.
+    pub fn branches(&self) -> Vec<Branch> {
+        let mut branches: Vec<_> =
+            self.iter().filter_map(|entry| if let Entry::Branch(it) = entry { Some(*it) } else { None }).collect();
+        branches.reverse();
+        branches
+    }
+
     pub fn vars(&self) -> impl Iterator<Item = VarId> {
         self.iter().filter_map(|entry| if let Entry::Var(var) = entry { Some(*var) } else { None })
     }
@@ -111,6 +160,8 @@ pub struct Segment {
     /// The variables that it uses or defines.
     pub mentions: BTreeSet<VarId>,
     pub defines: BTreeSet<VarId>,
+    /// Where it last puts something into each of them.
+    pub writes: BTreeMap<VarId, NodeId>,
 }
 
 /// A place where the machine can hold a thread.
@@ -125,10 +176,11 @@ pub struct Site {
     pub node: NodeId,
     pub depth: u16,
     pub within: Option<SiteId>,
-    pub context: String,
+    /// The conditions around it, and the wait itself, as written.
+    pub conditions: String,
+    pub source: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub enum SiteKind {
     Await,
     RaceArm,
@@ -136,6 +188,9 @@ pub enum SiteKind {
     Exit,
     Shield { body: SegmentId },
     CancelOn { body: SegmentId, trigger: SiteId },
+    Parallel { branches: Vec<SegmentId> },
+    Meanwhile { branches: Vec<SegmentId> },
+    Each { body: SegmentId, item: Vec<VarId> },
 }
 
 pub enum Hole {
@@ -157,6 +212,8 @@ pub enum Hole {
     ReceiveItem(Vec<VarId>),
     /// How many of them there are.
     ItemWidth(Vec<VarId>),
+    /// Notes where a variable is before a macro, or checks that its name means the same afterwards.
+    Address { var: VarId, node: NodeId, is_after: bool },
     /// A variable's number in the runtime's table.
     Index(VarId),
     /// Refuses a call whose value the user throws away without awaiting it, unless `var` is used.
@@ -196,6 +253,10 @@ pub fn accessor(var: VarId) -> Ident {
 
 pub fn site(site: SiteId) -> Ident {
     generated("__site", site)
+}
+
+pub fn unawaited(call: usize) -> Ident {
+    generated("__call", call)
 }
 
 /// A number with no suffix, so that it takes the type that the runtime asks for.

@@ -10,7 +10,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Ident, Item, Stmt};
+use syn::{Block, Ident, Item, Stmt, UseTree};
 
 use super::tokens::{flattened, is_punct, name};
 use crate::Errors;
@@ -30,8 +30,23 @@ fn item_name(item: &Item) -> Option<&Ident> {
     })
 }
 
+/// The names that an import brings in. A glob is an error at its star.
+fn imported<'a>(tree: &'a UseTree, names: &mut Vec<&'a Ident>, errors: &mut Errors) {
+    match tree {
+        UseTree::Path(path) => imported(&path.tree, names, errors),
+        UseTree::Name(it) => names.push(&it.ident),
+        UseTree::Rename(it) => names.push(&it.rename),
+        UseTree::Group(group) => group.items.iter().for_each(|tree| imported(tree, names, errors)),
+        UseTree::Glob(glob) => errors.at(glob, format!("{SHARING}; name what you import")),
+    }
+}
+
+const SHARING: &str = "a block that declares a type or a `static` shares its items with the whole process";
+
 fn can_be_repeated(item: &Item) -> bool {
-    matches!(item, Item::Use(_) | Item::Fn(_) | Item::Const(_) | Item::Type(_) | Item::Macro(_))
+    let has_static =
+        || flattened(item).windows(2).any(|pair| pair[1].to_string() == "static" && !is_punct(pair.first(), '\''));
+    matches!(item, Item::Use(_) | Item::Fn(_) | Item::Const(_) | Item::Type(_) | Item::Macro(_)) && !has_static()
 }
 
 pub fn is_macro_definition(item: &Item) -> bool {
@@ -72,10 +87,14 @@ impl VisitMut for Hoister<'_> {
         let items = block.stmts.iter().filter_map(|stmt| if let Stmt::Item(item) = stmt { Some(item) } else { None });
         if !items.clone().all(can_be_repeated) {
             let inside = flattened(block);
-            for ident in items.filter_map(item_name).filter(|it| count(&self.body, it) > count(&inside, it)) {
-                let message = "this name is also used outside its block, and a block that declares a type or a \
-                    `static` shares its items with the whole process; rename it";
-                self.errors.at(ident, message);
+            let mut names: Vec<_> = items.clone().filter_map(item_name).collect();
+            for item in items {
+                if let Item::Use(import) = item {
+                    imported(&import.tree, &mut names, self.errors);
+                }
+            }
+            for ident in names.into_iter().filter(|it| *it != "_" && count(&self.body, it) > count(&inside, it)) {
+                self.errors.at(ident, format!("this name is also used outside its block, and {SHARING}; rename it"));
             }
             self.take_items(block);
         }

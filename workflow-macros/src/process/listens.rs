@@ -29,7 +29,12 @@ pub fn listens(function: &Function, program: &Program, declared: &Declared) -> T
 
 /// `None` if the wait could be for anything.
 fn heard(wait: &Expr, declared: &Declared) -> Option<TokenStream> {
-    let Expr::Call(call) = wait_chain(wait).0 else { return None };
+    const DEAF: [&str; 8] = ["child", "child_id", "run", "get", "versioned", "put", "put_if", "remove"];
+    let (root, methods) = wait_chain(wait);
+    if methods.iter().any(|call| DEAF.iter().any(|name| call.method == name)) {
+        return Some(code!());
+    }
+    let Expr::Call(call) = root else { return None };
     let Expr::Path(syn::ExprPath { qself: None, path, .. }) = &*call.func else { return None };
     let rt = runtime();
     match (&*last_name(path), &path.segments.last()?.arguments) {

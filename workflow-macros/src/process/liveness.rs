@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::flow::{Flow, NodeId, Op};
-use super::ir::{Hole, Program, SegmentId, VarId, VarKind};
+use super::ir::{Fork, Guard, Hole, Program, SegmentId, Var, VarId, VarKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
@@ -21,6 +21,10 @@ pub struct Plan {
     /// These segments may take a part out of a variable that is needed later. They work on a copy, and
     /// the variable is saved whole where it is bound.
     pub copies: HashSet<(SegmentId, VarId)>,
+    /// By fork: `mut` variables that someone needs however a branch ends, even by `return`.
+    pub shared: HashSet<(usize, VarId)>,
+    /// Possible guards that reach a wait without having been moved away.
+    pub held: HashSet<VarId>,
 }
 
 impl Plan {
@@ -35,9 +39,17 @@ pub fn analyse(program: &Program) -> Plan {
     stops.extend(
         program.holes.iter().filter_map(|hole| if let Hole::Stop { node, .. } = hole { Some(*node) } else { None }),
     );
-    let points = stops.iter().copied().chain(program.segments.iter().map(|segment| segment.entry));
-    let mut plan =
-        Plan { keep: Vec::new(), live: points.map(|node| (node, Vec::new())).collect(), copies: HashSet::new() };
+    let checks =
+        program.holes.iter().filter_map(|hole| if let Hole::Address { node, .. } = hole { Some(*node) } else { None });
+    let checks: HashSet<_> = checks.collect();
+    let points = stops.iter().chain(&checks).copied().chain(program.segments.iter().map(|segment| segment.entry));
+    let mut plan = Plan {
+        keep: Vec::new(),
+        live: points.map(|node| (node, Vec::new())).collect(),
+        copies: HashSet::new(),
+        shared: HashSet::new(),
+        held: HashSet::new(),
+    };
 
     let mut uses = vec![Vec::new(); program.vars.len()];
     for (id, node) in flow.nodes.iter().enumerate() {
@@ -45,13 +57,23 @@ pub fn analyse(program: &Program) -> Plan {
             uses[var].push(id);
         }
     }
-    for (id, (var, uses)) in program.vars.iter().zip(uses).enumerate() {
-        let live = live_range(flow, id, uses);
+    for (id, (var, mut uses)) in program.vars.iter().zip(uses).enumerate() {
+        let mut live = live_range(flow, id, uses.clone());
+        let shared = sharing_forks(program, id, &live);
+        if !shared.is_empty() {
+            uses.extend(shared.iter().map(|&fork| program.sites[program.forks[fork].site].node));
+            live = live_range(flow, id, uses);
+            plan.shared.extend(shared.into_iter().map(|fork| (fork, id)));
+        }
         let mut keep = Keep::No;
         for node in &live {
             if let Some(vars) = plan.live.get_mut(node) {
                 vars.push(id);
-                keep = if stops.contains(node) || keep == Keep::Saved { Keep::Saved } else { Keep::Passing };
+                if stops.contains(node) {
+                    keep = Keep::Saved;
+                } else if keep == Keep::No && !checks.contains(node) {
+                    keep = Keep::Passing;
+                }
             }
         }
         if keep != Keep::No && !var.facts.is_mut {
@@ -63,11 +85,40 @@ pub fn analyse(program: &Program) -> Plan {
                 }
             }
         }
+        if keep != Keep::Saved && var.guard.as_ref().is_some_and(|guard| is_held(flow, id, guard)) {
+            plan.held.insert(id);
+        }
         let always_saved = (var.facts.is_encoded && var.facts.is_used) || var.kind == VarKind::Items;
         let is_loaded_argument = var.kind == VarKind::Argument && keep != Keep::No;
         plan.keep.push(if always_saved || is_loaded_argument { Keep::Saved } else { keep });
     }
     plan
+}
+
+fn sharing_forks(program: &Program, var: VarId, live: &HashSet<NodeId>) -> BTreeSet<usize> {
+    let Var { accesses, branches, facts, .. } = &program.vars[var];
+    let mut forks = BTreeSet::new();
+    for (here, _) in accesses.iter().filter(|_| facts.is_mut) {
+        let is_contended = accesses.iter().any(|(there, _)| program.may_interleave(var, here, there));
+        forks.extend(here[*branches..].iter().map(|branch| branch.fork).filter(|&fork| {
+            let Fork { aborts, after, .. } = program.forks[fork];
+            is_contended || live.contains(&aborts) || live.contains(&program.segments[after].entry)
+        }));
+    }
+    forks
+}
+
+fn is_held(flow: &Flow, var: VarId, guard: &Guard) -> bool {
+    let (mut seen, mut pending) = (HashSet::new(), guard.waits.clone());
+    while let Some(node) = pending.pop() {
+        if flow.nodes[node].op == Op::Define(var) {
+            return true;
+        }
+        let previous =
+            flow.nodes[node].previous.iter().filter(|&&it| flow.is_reachable(it) && !guard.moves.contains(&it));
+        pending.extend(previous.filter(|&&it| seen.insert(it)));
+    }
+    false
 }
 
 /// The nodes before which the variable is live.

@@ -6,6 +6,7 @@
 //! | [`cfg`] | has rustc decide each `#[cfg]` in the body first |
 //! | [`check`] | refuses what cannot work |
 //! | [`items`] | moves inner types to where every segment sees them |
+//! | [`unawaited`] | marks the calls that are given to `on_undo` and `spawn` |
 //! | [`lower`] | cuts the body into segments, resolving names and building the flow graph as it goes |
 //! | [`liveness`] | finds the variables that outlive a segment, and those that outlive a wait |
 //! | [`emit`] | prints the result |
@@ -21,6 +22,7 @@ mod liveness;
 mod lower;
 mod syntax;
 mod tokens;
+mod unawaited;
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -65,11 +67,13 @@ fn compile(function: &Function, options: &TokenStream) -> syn::Result<Result<Com
     let declared = items::declared_names(&body);
     let items = items::hoist(&mut body, &mut errors);
     errors.finish()?;
+    let unawaited = unawaited::mark(function, &mut body);
     let program = lower::lower(function, &mut body)?;
     let plan = liveness::analyse(&program);
+    check::saved_closures(&program, &plan)?;
     let emitter = emit::Emitter::new(&program, &plan);
     Ok(Ok(Compiled {
-        body: emitter.body(function, &items, &body),
+        body: emitter.body(function, &items, &unawaited, &body),
         vars: emitter.var_table(),
         sites: emitter.site_table(),
         listens: listens::listens(function, &program, &declared),
@@ -126,6 +130,7 @@ fn definition(function: &Function, compiled: Compiled) -> TokenStream {
                     vars: &[#vars],
                     sites: &[#sites],
                     run: |frame| #rt::poll_process::<Self>(frame, __body),
+                    conform_output: |value| (<Self as ::workflow_runtime::Process>::output().conform)(value),
                 };
 
                 fn output() -> #rt::OutputCodec<Self::Output> {

@@ -25,6 +25,9 @@ pub enum Construct {
     Race,
     CancelOn,
     Shield,
+    Parallel,
+    Meanwhile,
+    Until,
 }
 
 impl Construct {
@@ -33,6 +36,9 @@ impl Construct {
             "race" => Some(Self::Race),
             "cancel_on" => Some(Self::CancelOn),
             "shield" => Some(Self::Shield),
+            "parallel" => Some(Self::Parallel),
+            "meanwhile" => Some(Self::Meanwhile),
+            "until" => Some(Self::Until),
             _ => None,
         }
     }
@@ -129,13 +135,25 @@ fn parse_construct(construct: Construct, mac: &Macro) -> syn::Result<Vec<Expr>> 
         return mac.parse_body_with(parse_race);
     }
     let args = Vec::from_iter(mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?);
-    match (construct, args.len()) {
-        (Construct::CancelOn, 2) | (Construct::Shield, 1) => Ok(args),
-        (Construct::CancelOn, _) => {
-            Err(syn::Error::new_spanned(&mac.path, "write `cancel_on!(event_or_timer, { body })`"))
-        }
-        _ => Err(syn::Error::new_spanned(&mac.path, "write `shield!({ body })`")),
-    }
+    let is_limit = |limit: &syn::ExprAssign| super::tokens::bare_name(&limit.left).is_some_and(|name| name == "limit");
+    let form = match (construct, &args[..]) {
+        (Construct::Parallel, [Expr::Assign(limit), Expr::ForLoop(_)]) if is_limit(limit) => return Ok(args),
+        (Construct::Parallel, [Expr::Assign(_), ..]) => "parallel!(limit = 8, for item in items { body })",
+        (Construct::Parallel, [Expr::ForLoop(_)] | [_, _, ..])
+        | (Construct::CancelOn | Construct::Meanwhile, [_, _])
+        | (Construct::Shield | Construct::Until, [_]) => return Ok(args),
+        (Construct::Parallel, _) => "parallel!({ a }, { b })` or `parallel!(for item in items { body })",
+        (Construct::CancelOn, _) => "cancel_on!(event_or_timer, { body })",
+        (Construct::Meanwhile, _) => "meanwhile!({ main }, { side })",
+        (Construct::Until, _) => "until!(condition)",
+        (Construct::Shield | Construct::Race, _) => "shield!({ body })",
+    };
+    Err(syn::Error::new_spanned(&mac.path, format!("write `{form}`")))
+}
+
+/// Whether a `parallel!` is of the `for` form.
+pub fn is_for_form(parallel: &ExprCall) -> bool {
+    parallel.args.len() == 1 || matches!(parallel.args[0], Expr::Assign(_))
 }
 
 /// The first `.await` or construct among unparsed tokens.
@@ -189,8 +207,18 @@ fn assertion_as_if(mac: &Macro) -> Option<Expr> {
 
 struct MacroParser<'a>(&'a mut Errors);
 
+/// Our construct for a macro that works on plain futures.
+fn replacement(name: &str) -> Option<&'static str> {
+    match name {
+        "join" | "try_join" => Some("parallel!({ a }, { b })"),
+        "select" | "select_biased" => Some("race! { pattern = wait => expression, .. }"),
+        _ => None,
+    }
+}
+
 fn needs_parsing(mac: &Macro) -> bool {
-    Construct::named(&last_name(&mac.path)).is_some() || wait_in(&mac.tokens).is_some()
+    let name = last_name(&mac.path);
+    Construct::named(&name).is_some() || replacement(&name).is_some() || wait_in(&mac.tokens).is_some()
 }
 
 impl VisitMut for MacroParser<'_> {
@@ -226,6 +254,10 @@ impl VisitMut for MacroParser<'_> {
             }
             let parsed = match Construct::named(&last_name(&mac.path)) {
                 Some(construct) => parse_construct(construct, mac).map(|args| (args, code!(,))),
+                None if let Some(ours) = replacement(&last_name(&mac.path)) => Err(syn::Error::new_spanned(
+                    &mac.path,
+                    format!("a process cannot wait on plain futures; write `{ours}`"),
+                )),
                 None => parse_eager(mac),
             };
             let (mut args, mark) = match parsed {

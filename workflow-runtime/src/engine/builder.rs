@@ -6,14 +6,15 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use super::schedule::workflow_schedule;
 use super::shapes::Shapes;
-use super::{Engine, Owner, Settings, Shared, worker};
+use super::{Engine, Owner, Schedule, Settings, Shared, worker};
 use crate::lang::{Injector, Resources};
-use crate::machine::{Code, StepEnd, Target};
+use crate::machine::{Code, Job, ProcessDef, StepEnd, Target};
 use crate::store::{self, Role};
 use crate::time::{Clock, seconds};
-use crate::value::Value;
-use crate::{Error, Failure, Process, Step};
+use crate::value::{Name, Value};
+use crate::{Error, Failure, Process, ProcessCall, Step, Timestamp};
 
 type Mock = dyn Fn(&Value) -> StepEnd + Send + Sync;
 
@@ -22,7 +23,10 @@ pub(super) type Mocks = HashMap<TypeId, Box<Mock>>;
 /// Collects processes and resources for an [`Engine`].
 #[must_use = "finish with `open` or `connect`"]
 pub struct Builder {
-    roots: Vec<Target>,
+    roots: Vec<&'static ProcessDef>,
+    /// What is registered but cannot be started by name.
+    others: Vec<Target>,
+    schedules: Vec<(Schedule, Job)>,
     resources: Resources,
     mocks: Mocks,
     settings: Settings,
@@ -30,15 +34,49 @@ pub struct Builder {
 
 impl Default for Builder {
     fn default() -> Self {
-        let settings = Settings { grace_period: seconds(20), turn_limit: seconds(30), active_instances: 10_000 };
-        Self { roots: Vec::new(), resources: Resources::new(), mocks: Mocks::new(), settings }
+        let settings =
+            Settings { grace_period: seconds(20), turn_limit: seconds(30), active_instances: 10_000, retention: None };
+        let others = vec![Target::Child(workflow_schedule::DEF)];
+        Self {
+            roots: Vec::new(),
+            others,
+            schedules: Vec::new(),
+            resources: Resources::new(),
+            mocks: Mocks::new(),
+            settings,
+        }
     }
 }
 
 impl Builder {
     /// Registers a process, and every process, step, task and event that it uses.
     pub fn process<P: Process>(mut self) -> Self {
-        self.roots.push(Target::Call(P::DEF));
+        self.roots.push(P::DEF);
+        self
+    }
+
+    /// Registers a step that no process names in its own body: an undo that a helper function sets up, or the
+    /// external step of a program that has no processes.
+    pub fn step<S: Step>(mut self) -> Self {
+        self.others.push(Target::Step(S::DEF));
+        self
+    }
+
+    /// Starts `job(time)` at each time of the schedule, as an instance with the id `NAME@TIME`. There is one
+    /// schedule of each name, however many programs declare it, and it costs nothing while it waits.
+    pub fn schedule<P: Process>(
+        mut self,
+        schedule: Schedule,
+        job: impl Fn(Timestamp) -> ProcessCall<P> + Send + Sync + 'static,
+    ) -> Self {
+        self.others.push(Target::Child(P::DEF));
+        self.schedules.push((schedule, Box::new(move |time| job(time).into_call())));
+        self
+    }
+
+    /// Deletes instances this long after they end, as [`Engine::purge`] does. By default they are kept for ever.
+    pub fn retention(mut self, age: Duration) -> Self {
+        self.settings.retention = Some(age);
         self
     }
 
@@ -89,8 +127,19 @@ impl Builder {
         self.build(location.as_ref(), Role::Client, Clock::System).await
     }
 
-    pub(crate) async fn build(self, location: &Path, role: Role, clock: Clock) -> Result<Engine, Error> {
-        let code = Code::new(self.roots.iter().copied())?;
+    pub(crate) async fn build(mut self, location: &Path, role: Role, clock: Clock) -> Result<Engine, Error> {
+        let mut code = Code::new(self.roots.iter().map(|&def| Target::Call(def)).chain(self.others.iter().copied()))?;
+        let mut schedules = Vec::new();
+        for (schedule, job) in std::mem::take(&mut self.schedules) {
+            if code.schedules.insert(Name::checked("a schedule's name", &schedule.name)?, job).is_some() {
+                return Err(Error::DuplicateName { name: format!("schedule {}", schedule.name) });
+            }
+            schedules.extend((role == Role::Worker).then_some(schedule));
+        }
+        // A mock of an external step runs here.
+        for step in code.steps.values_mut().filter(|step| self.mocks.contains_key(&step.def.type_id)) {
+            step.policy.is_external = false;
+        }
         if role == Role::Worker {
             self.check_resources(&code)?;
         }
@@ -99,12 +148,16 @@ impl Builder {
             Role::Worker => Shapes::enlist(&code, &*store).await?,
             Role::Client => Shapes::default(),
         };
-        let Self { resources, mocks, settings, .. } = self;
+        let Self { roots, resources, mocks, settings, .. } = self;
         let (worker, messages) = mpsc::channel();
         let owner = Arc::new(Owner(worker.clone()));
-        let shared = Arc::new(Shared { code, resources, mocks, store, role, clock, settings, worker });
+        let shared = Arc::new(Shared { code, roots, resources, mocks, store, role, clock, settings, worker });
         worker::spawn(Engine { shared: shared.clone(), actor: None, _owner: None }, shapes, messages)?;
-        Ok(Engine { shared, actor: None, _owner: Some(owner) })
+        let engine = Engine { shared, actor: None, _owner: Some(owner) };
+        for schedule in schedules {
+            engine.declare(schedule).await?;
+        }
+        Ok(engine)
     }
 
     fn check_resources(&self, code: &Code) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! Looking at instances. None of this needs their code.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
@@ -21,6 +22,10 @@ pub enum Status {
     Running = 0,
     /// It cannot go on until a fixed build or an operator helps. Nothing is lost.
     Held = 1,
+    /// An operator has paused it.
+    Paused = 2,
+    /// It has not begun, as an earlier instance with its order key has not ended.
+    Queued = 3,
     /// The process returned.
     Completed = 10,
     /// The process returned `Err`.
@@ -33,10 +38,18 @@ pub enum Status {
 
 impl Status {
     /// Every status, in the order of an instance's life.
-    pub const ALL: [Self; 6] =
-        [Self::Running, Self::Held, Self::Completed, Self::Failed, Self::Cancelled, Self::Terminated];
+    pub const ALL: [Self; 8] = [
+        Self::Queued,
+        Self::Running,
+        Self::Held,
+        Self::Paused,
+        Self::Completed,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Terminated,
+    ];
 
-    pub(crate) const LAST_OPEN: Self = Self::Held;
+    pub(crate) const LAST_OPEN: Self = Self::Queued;
 
     /// Whether the instance is over.
     pub fn has_ended(self) -> bool {
@@ -62,8 +75,12 @@ pub struct InstanceInfo {
     pub process: String,
     /// Where it is in its life.
     pub status: Status,
-    /// Why it is held, or which step keeps failing.
+    /// Why it is held, or which step, child or earlier instance keeps it from going on.
     pub incident: Option<String>,
+    /// The id of the instance that started it.
+    pub parent: Option<String>,
+    /// While it is queued, the id of the instance whose turn it is.
+    pub behind: Option<String>,
     /// What it waits for. Of an instance with very many waits, a listing has only the first.
     pub waits: Vec<WaitInfo>,
     /// When it was started.
@@ -90,7 +107,11 @@ pub struct WaitInfo {
     pub name: String,
     /// What sort of thing it is.
     pub kind: WaitKind,
-    /// When the timer fires, or the step is tried again.
+    /// Its number in the history, and for [`InstanceHandle::retry`] and the like.
+    pub call: u64,
+    /// The id of the child.
+    pub child: Option<String>,
+    /// When the timer fires, the step is tried again or loses its lease, or the task is escalated.
     pub due: Option<Timestamp>,
 }
 
@@ -104,6 +125,9 @@ pub enum WaitKind {
     Task,
     Event,
     Timer,
+    Child,
+    Condition,
+    Data,
 }
 
 /// Everything that is stored about an instance, but for its history.
@@ -119,6 +143,8 @@ pub struct Details {
     pub result: Option<Value>,
     /// The variables that it still needs, outermost first.
     pub variables: Vec<Variable>,
+    /// What its process has exposed, by name.
+    pub exposed: BTreeMap<String, Value>,
     /// Events that no wait has taken. They stay after the instance has ended.
     pub mailbox: Vec<MailboxEvent>,
 }
@@ -139,6 +165,8 @@ pub struct Variable {
 pub struct MailboxEvent {
     /// The name of its type.
     pub name: String,
+    /// The key that it was sent with.
+    pub key: Option<String>,
     /// The event itself.
     pub payload: Value,
     /// When it was accepted.
@@ -183,13 +211,24 @@ pub struct ProcessInfo {
 pub struct InstanceFilter {
     pub(crate) process: Option<String>,
     pub(crate) status: Option<Status>,
+    pub(crate) parent: Option<String>,
+    pub(crate) has_incident: bool,
+    pub(crate) idle_since: Option<Time>,
     pub(crate) before: Option<Key>,
     pub(crate) limit: u32,
 }
 
 impl Default for InstanceFilter {
     fn default() -> Self {
-        Self { process: None, status: None, before: None, limit: 100 }
+        Self {
+            process: None,
+            status: None,
+            parent: None,
+            has_incident: false,
+            idle_since: None,
+            before: None,
+            limit: 100,
+        }
     }
 }
 
@@ -202,6 +241,21 @@ impl InstanceFilter {
     /// Only those with this status.
     pub fn status(self, status: Status) -> Self {
         Self { status: Some(status), ..self }
+    }
+
+    /// Only those that the instance with this id started.
+    pub fn parent(self, id: impl Into<String>) -> Self {
+        Self { parent: Some(id.into()), ..self }
+    }
+
+    /// Only those with an incident of their own.
+    pub fn with_incident(self) -> Self {
+        Self { has_incident: true, ..self }
+    }
+
+    /// Only those that have not moved since this time.
+    pub fn idle_since(self, time: Timestamp) -> Self {
+        Self { idle_since: Some(time.into()), ..self }
     }
 
     /// The next page: only those that come after `last` in a listing.
@@ -226,15 +280,25 @@ impl InstanceInfo {
                 Wait::Task { .. } => WaitKind::Task,
                 Wait::Event { .. } => WaitKind::Event,
                 Wait::Timer { .. } => WaitKind::Timer,
+                Wait::Child(_) => WaitKind::Child,
+                Wait::Change => WaitKind::Condition,
+                Wait::Data { .. } => WaitKind::Data,
             },
+            call: arm.token,
+            child: if let Wait::Child(child) = &arm.wait { Some(child.start.id.to_string()) } else { None },
             due: arm.wait.deadline().map(Time::timestamp),
         });
+        let unreadable = threads.err().map(|error| format!("its state cannot be read: {error}"));
+        let stuck_head = row.behind.as_ref().filter(|(_, status)| *status != Status::Running);
+        let stuck_head = stuck_head.map(|(id, status)| format!("it is queued behind `{id}`, which is {status}"));
         Self {
             key: row.key,
             id: row.id,
             process: row.process,
             status: row.status,
-            incident: row.reason.or_else(|| threads.err().map(|error| format!("its state cannot be read: {error}"))),
+            incident: row.reason.or(unreadable).or(stuck_head),
+            parent: row.parent,
+            behind: row.behind.map(|(id, _)| id),
             waits: waits.collect(),
             created_at: row.created_at.timestamp(),
             updated_at: row.updated_at.timestamp(),
@@ -253,9 +317,15 @@ impl Engine {
         Ok(self.shared.store.instances(filter).await?.into_iter().map(InstanceInfo::listed).collect())
     }
 
-    /// The registered processes, by name.
+    /// Whether this process is registered, also as one that another calls.
+    pub fn has_process(&self, name: &str) -> bool {
+        self.shared.code.program(name).is_some()
+    }
+
+    /// The processes that were given to the builder, by name.
     pub fn processes(&self) -> Vec<ProcessInfo> {
         let mut processes: Vec<_> = (self.shared.code.programs.iter())
+            .filter(|program| self.shared.roots.iter().any(|root| root.type_id == program.def.type_id))
             .map(|program| ProcessInfo {
                 name: program.name.to_string(),
                 params: program.def.params.iter().map(|param| param.name.to_owned()).collect(),
@@ -275,16 +345,16 @@ impl InstanceHandle {
 
     /// Its input, variables, mailbox and result as well.
     pub async fn details(&self) -> Result<Details, Error> {
-        let Contents { row, stored, result } = self.engine.shared.store.contents(self.address.clone()).await?;
+        let Contents { row, stored, result, exposed } = self.engine.shared.store.contents(self.address.clone()).await?;
         let threads = Threads::read(&stored.state, stored.parts, &stored.input);
         let called = |thread: &crate::machine::Thread| thread.process.is_some();
         let variables = (threads.iter().flat_map(Threads::iter))
             .flat_map(|(_, thread)| thread.args.iter().filter(move |_| called(thread)).chain(&thread.vars))
             .map(|(name, value)| Variable { name: name.to_string(), value: value.clone() });
         let mailbox = stored.mailbox.into_iter().filter_map(|Accepted { at, actor, input, .. }| match input {
-            Input::Event { name, payload, .. } => {
-                let actor = actor.as_deref().map(str::to_owned);
-                Some(MailboxEvent { name: name.to_string(), payload, at: at.timestamp(), actor })
+            Input::Event { name, key, payload } => {
+                let (key, actor) = (key.as_deref().map(str::to_owned), actor.as_deref().map(str::to_owned));
+                Some(MailboxEvent { name: name.to_string(), key, payload, at: at.timestamp(), actor })
             }
             _ => None,
         });
@@ -293,6 +363,7 @@ impl InstanceHandle {
             mailbox: mailbox.collect(),
             info: InstanceInfo::new(row, threads.as_ref()),
             input: stored.input,
+            exposed: exposed.into_iter().collect(),
             result,
         })
     }

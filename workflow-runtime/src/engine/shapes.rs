@@ -40,7 +40,9 @@ impl Shapes {
             }
             verdicts.push((row.id, refusal));
         }
-        store.set_refusals(verdicts).await?;
+        let queued =
+            code.steps.values().filter(|step| step.policy.is_queued()).map(|step| (step.def.name, step.policy));
+        store.describe_worker(verdicts, queued.collect()).await?;
         Ok(shapes)
     }
 

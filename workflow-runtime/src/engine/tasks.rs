@@ -1,46 +1,11 @@
 //! Work for people.
 
-use std::fmt;
-use std::str::FromStr;
+use serde::Serialize;
 
-use serde::{Serialize, Serializer};
-
-use super::Engine;
-use crate::machine::Token;
-use crate::store::{Key, Operation};
-use crate::value::{Value, ValueError};
+use super::{Actor, Engine, TaskId};
+use crate::store::{Operation, TaskAction};
+use crate::value::{Name, Value, ValueError};
 use crate::{Error, Task, Timestamp};
-
-/// Identifies one call of a task. It prints as, and parses from, text such as `17-3`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TaskId {
-    pub(crate) key: Key,
-    pub(crate) token: Token,
-}
-
-impl fmt::Display for TaskId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}-{}", self.key, self.token)
-    }
-}
-
-impl FromStr for TaskId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = || {
-            let (key, token) = text.split_once('-')?;
-            Some(Self { key: key.parse().ok()?, token: token.parse::<i64>().ok()?.try_into().ok()? })
-        };
-        parse().ok_or_else(|| Error::UnknownTask { id: text.to_owned() })
-    }
-}
-
-impl Serialize for TaskId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 /// A task as a person sees it: its arguments, and nothing else of the instance.
 #[derive(Clone, Debug, Serialize)]
@@ -54,25 +19,46 @@ pub struct TaskInfo {
     pub instance: String,
     /// Whose work it is.
     pub role: Option<String>,
+    /// Who has it. Nobody else may complete it.
+    pub assignee: Option<String>,
+    /// Who may not do it.
+    pub excluded: Vec<String>,
+    /// Higher ones are listed first.
+    pub priority: i32,
+    /// When it becomes overdue.
+    pub due: Option<Timestamp>,
     /// When the process asked for it.
     pub opened_at: Timestamp,
     /// A map from the arguments' names to their values.
     pub args: Value,
 }
 
-/// Which open tasks to list. The default is the oldest 100.
+/// Which open tasks to list. The default is the first 100.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TaskFilter {
     pub(crate) instance: Option<String>,
     pub(crate) role: Option<String>,
     pub(crate) name: Option<String>,
+    pub(crate) assignee: Option<String>,
+    pub(crate) available_to: Option<Actor>,
+    pub(crate) is_overdue: bool,
+    pub(crate) after: Option<TaskId>,
     pub(crate) limit: u32,
 }
 
 impl Default for TaskFilter {
     fn default() -> Self {
-        Self { instance: None, role: None, name: None, limit: 100 }
+        Self {
+            instance: None,
+            role: None,
+            name: None,
+            assignee: None,
+            available_to: None,
+            is_overdue: false,
+            after: None,
+            limit: 100,
+        }
     }
 }
 
@@ -92,6 +78,26 @@ impl TaskFilter {
         Self { name: Some(name.into()), ..self }
     }
 
+    /// Only those that this person has.
+    pub fn assignee(self, person: impl Into<String>) -> Self {
+        Self { assignee: Some(person.into()), ..self }
+    }
+
+    /// A person's inbox: those that they have, and those that they may take.
+    pub fn available_to(self, person: Actor) -> Self {
+        Self { available_to: Some(person), ..self }
+    }
+
+    /// Only those whose due date has come.
+    pub fn overdue(self) -> Self {
+        Self { is_overdue: true, ..self }
+    }
+
+    /// The next page: only those that come after this one in a listing.
+    pub fn after(self, last: TaskId) -> Self {
+        Self { after: Some(last), ..self }
+    }
+
     /// At most this many.
     pub fn limit(self, limit: u32) -> Self {
         Self { limit, ..self }
@@ -99,12 +105,32 @@ impl TaskFilter {
 }
 
 impl Engine {
-    /// Lists open tasks, oldest first.
+    /// Lists open tasks by priority, and then oldest first.
     pub async fn tasks(&self, filter: TaskFilter) -> Result<Vec<TaskInfo>, Error> {
+        if let Some(last) = filter.after {
+            self.shared.store.task(last).await?;
+        }
         self.shared.store.tasks(filter).await
     }
 
+    /// Assigns a task to the [actor](Self::acting_as), if it is theirs to take.
+    pub async fn take_task(&self, id: TaskId) -> Result<(), Error> {
+        self.request(Operation::Task(id, TaskAction::Take)).await.map(drop)
+    }
+
+    /// Gives a task back to its role.
+    pub async fn release_task(&self, id: TaskId) -> Result<(), Error> {
+        self.request(Operation::Task(id, TaskAction::Release)).await.map(drop)
+    }
+
+    /// Assigns a task to someone else, who need not have its role but must not be excluded.
+    pub async fn hand_on_task(&self, id: TaskId, to: &str) -> Result<(), Error> {
+        self.request(Operation::Task(id, TaskAction::HandOn(Name::checked("an assignee", to)?))).await.map(drop)
+    }
+
     /// Supplies a task's result, and returns once that is synced. Of several callers, one succeeds.
+    ///
+    /// The [actor](Self::acting_as) must be its assignee or, if it has none, have its role and not be excluded.
     #[expect(clippy::needless_pass_by_value, reason = "callers build the answer in place")]
     pub fn complete<T: Task>(&self, id: TaskId, answer: T::Output) -> impl Future<Output = Result<(), Error>> + Send {
         self.complete_task(id, T::NAME, (T::OUTPUT.encode)(&answer))
@@ -113,7 +139,7 @@ impl Engine {
     /// [`complete`](Self::complete) for callers without the Rust types.
     pub async fn complete_by_id(&self, id: TaskId, answer: &Value) -> Result<(), Error> {
         let name = self.shared.store.task(id).await?.name;
-        let task = self.shared.code.tasks.get(&*name).ok_or(Error::UnregisteredTask { id, name })?;
+        let task = self.shared.code.tasks.get(&*name).ok_or(Error::Unregistered { what: "task", name })?;
         self.complete_task(id, task.name, (task.conform)(answer)).await
     }
 
@@ -124,6 +150,6 @@ impl Engine {
         value: Result<Value, ValueError>,
     ) -> Result<(), Error> {
         let value = value.map_err(Error::invalid(format!("the answer to `{name}`")))?;
-        self.request(Operation::Complete { task, name, value }).await.map(drop)
+        self.request(Operation::Task(task, TaskAction::Complete { name, value })).await.map(drop)
     }
 }

@@ -80,3 +80,76 @@ macro_rules! shield {
         $crate::__outside_a_process!("shield")
     };
 }
+
+/// Runs branches side by side, and gives all their values.
+///
+/// Branches interleave only at waits, so they may share `mut` variables. Leaving early, with `?`, `return`
+/// or a labelled `break`, first cancels the others.
+///
+/// In the `for` form the values come in the order of the items, and `limit` is optional. `continue` leaves
+/// an item's value out; `break` cancels the other items and gives the values so far.
+///
+/// ```
+/// # use workflow_runtime::prelude::*;
+/// # #[step] async fn quote(agent: &str) -> anyhow::Result<u32> { Ok(agent.len() as u32) }
+/// # #[task] async fn approve() -> bool;
+/// #[process]
+/// async fn compare(agents: Vec<String>) -> Result<(bool, Vec<u32>), Failure> {
+///     Ok(parallel!({ approve().await }, {
+///         parallel!(limit = 8, for agent in &agents { quote(agent).await? })
+///     }))
+/// }
+/// ```
+#[macro_export]
+macro_rules! parallel {
+    (@compiled) => {};
+    ($($branches:tt)*) => {
+        $crate::__outside_a_process!("parallel")
+    };
+}
+
+/// Gives the value of a main branch, with a side branch running beside it until it ends.
+///
+/// ```
+/// # use workflow_runtime::prelude::*;
+/// # #[step] async fn remind() -> anyhow::Result<()> { Ok(()) }
+/// # #[task] async fn approve() -> bool;
+/// #[process]
+/// async fn approval() -> Result<bool, Failure> {
+///     Ok(meanwhile!({ approve().await }, {
+///         loop {
+///             sleep(days(2)).await;
+///             remind().await?;
+///         }
+///     }))
+/// }
+/// ```
+#[macro_export]
+macro_rules! meanwhile {
+    (@compiled) => {};
+    ($($branches:tt)*) => {
+        $crate::__outside_a_process!("meanwhile")
+    };
+}
+
+/// Waits until another branch makes a condition true. It is checked whenever one of them has changed a
+/// variable and waits or ends.
+///
+/// ```
+/// # use workflow_runtime::prelude::*;
+/// # #[task] async fn vote(member: u32) -> bool;
+/// #[process]
+/// async fn quorum() {
+///     let mut votes = 0;
+///     meanwhile!({ until!(votes >= 3) }, {
+///         parallel!(for member in 0..5 { votes += u32::from(vote(member).await) });
+///     });
+/// }
+/// ```
+#[macro_export]
+macro_rules! until {
+    (@compiled) => {};
+    ($($condition:tt)*) => {
+        $crate::__outside_a_process!("until")
+    };
+}

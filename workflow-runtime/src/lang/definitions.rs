@@ -63,6 +63,24 @@ pub trait Event: Sized + 'static {
     type Id;
     #[doc(hidden)]
     const CODEC: Codec<Self>;
+    /// What a wait for it gives: the event, or the event and its [`Reply`](crate::Reply).
+    type Received;
+    #[doc(hidden)]
+    const HAS_REPLY: bool;
+    #[doc(hidden)]
+    fn received(self, sender: (u64, u64)) -> Self::Received;
+}
+
+/// An event whose sender can wait for a reply: `#[derive(Event)] #[event(reply = Type)]`.
+#[diagnostic::on_unimplemented(
+    message = "the event `{Self}` has no reply",
+    label = "use `send`, or add `#[event(reply = Type)]` to the event"
+)]
+pub trait Question: Event {
+    /// What the process answers.
+    type Reply;
+    #[doc(hidden)]
+    const REPLY: Codec<Self::Reply>;
 }
 
 pub struct Codec<T> {
@@ -135,6 +153,7 @@ pub struct OutputCodec<T> {
     /// Also says whether the value is an `Err`.
     pub(crate) encode: fn(T) -> (Result<Value, ValueError>, bool),
     pub(crate) decode: fn(&Value) -> Result<T, ValueError>,
+    pub conform: fn(&Value) -> Result<Value, ValueError>,
 }
 
 /// Picks the codec for a process's return type. The impl with the most `&` that fits wins.
@@ -171,7 +190,7 @@ impl<T> Witness<Plain<T>> {
     where
         T: Data,
     {
-        OutputCodec { encode: |value| (Value::of(&value), false), decode: Value::decode }
+        OutputCodec { encode: |value| (Value::of(&value), false), decode: Value::decode, conform: Value::conform::<T> }
     }
 }
 
@@ -180,7 +199,11 @@ impl<T, E> Witness<Fallible<T, E>> {
     where
         Result<T, E>: Data,
     {
-        OutputCodec { encode: |value| (Value::of(&value), value.is_err()), decode: Value::decode }
+        OutputCodec {
+            encode: |value| (Value::of(&value), value.is_err()),
+            decode: Value::decode,
+            conform: Value::conform::<Result<T, E>>,
+        }
     }
 }
 
@@ -195,6 +218,7 @@ impl<T, E: BoxedError> Witness<Boxed<T, E>> {
                 (Value::of(&value), value.is_err())
             },
             decode: |value| Ok(value.decode::<Result<T, Failure>>()?.map_err(E::from)),
+            conform: Value::conform::<Result<T, Failure>>,
         }
     }
 }
@@ -202,11 +226,18 @@ impl<T, E: BoxedError> Witness<Boxed<T, E>> {
 /// Runs generated code. It is an `async fn` only so that `return` and `?` mean what the user wrote
 /// while there is another way out: it stops at a wait by staying pending, and is then dropped.
 pub fn poll_process<'a, P: Process>(frame: &mut Frame<'a>, body: impl AsyncFnOnce(&mut Frame<'a>) -> P::Output) {
-    let polled = std::pin::pin!(body(frame)).poll(&mut Context::from_waker(Waker::noop()));
-    if let Poll::Ready(value) = polled {
+    if let Some(value) = poll_once(body(frame)) {
         match (P::output().encode)(value) {
             (Ok(value), is_err) => frame.finish_process(value, is_err),
             (Err(error), _) => abort(format!("its result cannot be saved: {error}")),
         }
+    }
+}
+
+/// Gives what the code returned, or `None` if it stopped at a wait.
+pub fn poll_once<T>(code: impl Future<Output = T>) -> Option<T> {
+    match std::pin::pin!(code).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => Some(value),
+        Poll::Pending => None,
     }
 }

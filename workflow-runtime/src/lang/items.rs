@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keep::{Kind, Slot};
 use crate::limits;
-use crate::machine::{Frame, abort};
+use crate::machine::{Each, Frame, abort};
 use crate::value::{Value, ValueError};
 
 /// What is left of a range. The standard ranges will not do: serde loses the end of `a..=b`.
@@ -92,11 +92,26 @@ impl Items {
         }
     }
 
-    pub fn store(self, frame: &mut Frame, var: u32) -> Position {
+    /// The items, and the offset of the first.
+    fn list(&self) -> (Value, usize) {
         let list = Value::list(self.values, &self.bytes);
         let offset = list.bytes().len() - self.bytes.len();
+        (list, offset)
+    }
+
+    pub fn store(self, frame: &mut Frame, var: u32) -> Position {
+        let (list, offset) = self.list();
         frame.write(var, Ok(list));
         Position { offset, left: self.count }
+    }
+
+    /// Enters `parallel!(for ..)`.
+    pub fn fan_out(self, frame: &mut Frame, site: u32, width: usize, limit: usize) {
+        if limit == 0 {
+            abort("the `limit` of a `parallel!` is 0, so no item could ever start".to_owned());
+        }
+        let (items, offset) = self.list();
+        frame.enter_each(site, Each { items, offset, width, limit }, self.count);
     }
 
     /// Makes the next item's `width` variables the frame's values. Returns whether there was one.

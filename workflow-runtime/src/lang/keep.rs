@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use super::definitions::Codec;
-use crate::machine::{Encode, Frame};
+use crate::machine::{Encode, Frame, abort};
 use crate::value::{Data, Value, ValueError};
 
 /// Covariant, so that it ties no lifetimes together.
@@ -53,24 +53,14 @@ impl<T> Witness<T> {
     {
         value.clone()
     }
-
-    /// For a binding that looks like a guard and is in scope at a wait.
-    pub fn no_guard(self)
-    where
-        T: NoGuard,
-    {
-    }
 }
 
-#[diagnostic::on_unimplemented(
-    message = "a guard cannot be held while the process waits",
-    label = "this is still in scope at a wait, where it would be dropped",
-    note = "put it in a block that ends before the wait, or use it inside a `#[step]`"
-)]
-pub trait NoGuard {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Clone + Sync + serde::Serialize> NoGuard for T {}
+/// Follows a macro that could have declared a variable of the same name, which would then be the one saved.
+pub fn check_same_variable<A: ?Sized, B: ?Sized>(before: *const A, after: *const B, name: &str) {
+    if !std::ptr::addr_eq(before, after) {
+        abort(format!("a macro declares `{name}`, which is needed after a wait; write the `let` yourself"));
+    }
+}
 
 /// How a variable is turned into something owned, and back.
 pub trait Kind<'a> {
@@ -158,6 +148,31 @@ borrowed!(
     |stored, holder| holder.insert(stored).iter().map(Borrow::borrow).collect()
 );
 
+pub struct LentArray<U: ?Sized, const N: usize>(PhantomData<U>);
+
+impl<'a, U: ?Sized + ToOwned + 'static, const N: usize> Kind<'a> for LentArray<U, N> {
+    type Value = [&'a U; N];
+    type Stored = Vec<U::Owned>;
+    type Holder = Option<Rc<Self::Stored>>;
+
+    fn restore(stored: Rc<Self::Stored>, holder: &'a mut Self::Holder) -> Self::Value {
+        let items: &'a Vec<_> = holder.insert(stored);
+        std::array::from_fn(|index| items[index].borrow())
+    }
+
+    fn with_stored<R>(value: &Self::Value, read: impl FnOnce(&Self::Stored) -> R) -> R {
+        read(&Self::into_stored(*value))
+    }
+
+    fn into_stored(value: Self::Value) -> Self::Stored {
+        value.map(U::to_owned).into()
+    }
+}
+
+impl<U: ?Sized + ToOwned, const N: usize> Dispatch for &Witness<[&U; N]> {
+    type Kind = LentArray<U, N>;
+}
+
 /// Generated code calls `(&&&&witness).kind()`, and the impl with the most `&` that fits wins.
 pub trait Dispatch {
     type Kind;
@@ -188,6 +203,7 @@ macro_rules! numbers {
 numbers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
 impl<T: Number> Number for Option<T> {}
 impl<T: Number> Number for Vec<T> {}
+impl<T: Number, const N: usize> Number for [T; N] {}
 
 pub struct Unchecked<K>(PhantomData<K>);
 
@@ -328,6 +344,13 @@ impl<'a, K: Kind<'a, Stored = S>, S> Slot<K, S> {
     pub fn receive(self, frame: &mut Frame, index: usize, holder: &'a mut Holder<K::Holder>) -> K::Value {
         let value = frame.values()[index].clone();
         K::restore(self.decode(frame, &value), &mut holder.0)
+    }
+
+    /// The values of all the branches of `parallel!(for ..)`.
+    pub fn receive_all(self, frame: &mut Frame, holders: &'a mut Holder<Vec<K::Holder>>) -> Vec<K::Value> {
+        let values = std::mem::take(frame.values());
+        holders.0.resize_with(values.len(), Default::default);
+        values.iter().zip(&mut holders.0).map(|(value, holder)| K::restore(self.decode(frame, value), holder)).collect()
     }
 
     /// Ends a construct's body with this value.

@@ -8,20 +8,30 @@
     reason = "generated code calls these, often only for their types"
 )]
 
+mod calls;
 mod constructs;
-mod context;
 mod definitions;
+mod events;
+mod guards;
 mod items;
 mod keep;
 mod listens;
+mod process_context;
 mod sites;
+mod step_context;
+mod table;
 mod waits;
 
-pub(crate) use context::{CancelSignal, Resources};
-pub use context::{Injector, ProcessContext, StepContext};
-pub use definitions::{Event, Process, Step, Task};
+pub use calls::{Abandonable, ChildCall, ProcessCall, StepCall, TaskCall};
+pub use definitions::{Event, Process, Question, Step, Task};
+pub use events::{EventWait, IfReady, Reply, Stamped, Stamping, event};
 pub use listens::Receives;
-pub use waits::{EventWait, ProcessCall, Sleep, StepCall, TaskCall, event, sleep, sleep_until};
+pub use process_context::{ProcessContext, Undo, UndoRun};
+pub(crate) use step_context::{CancelSignal, Resources, idempotency_key};
+pub use step_context::{Injector, StepContext};
+pub use table::{Answer, Table, TableCall, Version, Versioned};
+pub use waits::{Sleep, sleep, sleep_until};
+pub(crate) use waits::{Wait, built_in_wait};
 
 /// Names for generated code. They change freely.
 #[doc(hidden)]
@@ -29,10 +39,14 @@ pub mod private {
     pub use std::any::TypeId;
 
     pub use super::Injector;
-    pub use super::definitions::{Args, Codec, Fields, OutputCodec, OutputKind, StepResult, poll_process, resource};
+    pub use super::definitions::{
+        Args, Codec, Fields, OutputCodec, OutputKind, StepResult, poll_once, poll_process, resource,
+    };
+    pub use super::guards::GuardCheck;
     pub use super::items::{Cursor, Items, Position};
-    pub use super::keep::{Dispatch, Holder, Owned, Slot, Witness, diverge};
+    pub use super::keep::{Dispatch, Holder, Owned, Slot, Witness, check_same_variable, diverge};
     pub use super::listens::{AnyName, Events, Heard, Id, NameOf, NotAProcess, name_id};
     pub use super::sites::{Discard, Discarded, Site};
+    pub use super::waits::Change;
     pub use crate::machine::{Frame, Param, ProcessDef, SiteDef, SiteKind, StepDef, StepPolicy, TaskDef, VarDef};
 }

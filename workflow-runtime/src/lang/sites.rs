@@ -50,8 +50,20 @@ impl<W, O> Site<W, O> {
         W::site(index)
     }
 
-    pub fn target(self) -> (u32, Target) {
-        (self.index, (self.wait.target)())
+    pub fn target(self) -> (Option<u32>, Target) {
+        (Some(self.index), (self.wait.target)())
+    }
+
+    /// For a call that is given to `on_undo` or `spawn`, and has only to be registered.
+    pub fn unawaited_target(self) -> (Option<u32>, Target) {
+        match (self.wait.target)() {
+            Target::Call(process) => (None, Target::Child(process)),
+            target => (None, target),
+        }
+    }
+
+    pub fn pass(self, call: W) -> W {
+        call
     }
 
     /// Stands for the wait in the copy of the body that is only checked.
@@ -66,7 +78,7 @@ impl<W, O> Site<W, O> {
 
     pub fn arm(self, frame: &mut Frame, wait: W) {
         match (self.wait.request)(wait) {
-            Ok(request) => frame.request(self.index, request),
+            Ok(Request(asked)) => frame.request(self.index, asked),
             Err(error) => abort(format!("the arguments of `{}` cannot be saved: {error}", frame.site_name(self.index))),
         }
     }

@@ -1,15 +1,12 @@
-//! What a process can `.await`.
+//! What a process can `.await`, and where.
 
-use std::any::TypeId;
-use std::marker::PhantomData;
 use std::time::Duration;
 
-use super::definitions::Args;
 use super::sites::Site;
-use super::{Event, Process, Step, Task};
-use crate::machine::{EventDef, Request, Target};
+use super::{Abandonable, ChildCall, Event, EventWait, Process, ProcessCall, Stamping, Step, StepCall, Task, TaskCall};
+use crate::Timestamp;
+use crate::machine::{Asked, Moment, Request, Target};
 use crate::value::{Value, ValueError};
-use crate::{Failure, Timestamp};
 
 #[diagnostic::on_unimplemented(
     message = "a process cannot wait for this",
@@ -25,8 +22,8 @@ pub trait Wait: Sized + 'static {
 
 #[diagnostic::on_unimplemented(
     message = "this cannot be an arm of `race!`",
-    label = "only events, timers and tasks can lose a race without having an effect",
-    note = "a losing payment still pays: to limit the time of a step or a process, put it in `cancel_on!(sleep(..), {{ .. }})`"
+    label = "it may have its effect even if it loses",
+    note = "a losing payment still pays: to limit its time, put it in `cancel_on!(sleep(..), {{ .. }})`; if a step or child may be left running, add `.abandonable()`"
 )]
 pub trait RaceArm: Sized + 'static {
     type Gives;
@@ -43,7 +40,7 @@ pub trait Trigger: Sized + 'static {
 }
 
 macro_rules! allowed_as {
-    ($role:ident: $([$($generics:tt)*] $wait:ty),*) => {$(
+    ($role:ident: $([$($generics:tt)*] $wait:ty),* $(,)?) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $role for $wait {
             type Gives = <Self as Wait>::Output;
@@ -55,11 +52,15 @@ macro_rules! allowed_as {
     )*};
 }
 
-allowed_as!(RaceArm: [E: Event] EventWait<E>, [] Sleep, [T: Task] TaskCall<T>);
-allowed_as!(Trigger: [E: Event] EventWait<E>, [] Sleep);
+allowed_as!(Trigger: [E: Event] EventWait<E>, [E: Event] Stamping<EventWait<E>>, [] Sleep);
+allowed_as!(RaceArm:
+    [E: Event] EventWait<E>, [E: Event] Stamping<EventWait<E>>, [] Sleep,
+    [T: Task] TaskCall<T>, [T: Task] Stamping<TaskCall<T>>,
+    [S: Step] Abandonable<StepCall<S>>, [P: Process] Abandonable<ChildCall<P>>,
+);
 
 macro_rules! nameable {
-    ($([$($generics:tt)*] $wait:ty),*) => {$(
+    ($([$($generics:tt)*] $wait:ty),* $(,)?) => {$(
         impl<$($generics)*> $wait {
             /// Gives this wait a name of its own in stored instances, in place of the name of what it
             /// waits for. Write it in the body of the process, with a string literal.
@@ -67,145 +68,55 @@ macro_rules! nameable {
                 self
             }
         }
-
-        )*};
-}
-
-nameable!([S] StepCall<S>, [T] TaskCall<T>, [P] ProcessCall<P>, [E] EventWait<E>, [] Sleep);
-
-macro_rules! calls {
-    ($($(#[$doc:meta])* $call:ident;)*) => {$(
-        $(#[$doc])*
-        #[must_use = "a call does nothing until it is awaited in a process"]
-        pub struct $call<T> {
-            pub(crate) args: Args,
-            callee: PhantomData<fn() -> T>,
-        }
-
-        impl<T> $call<T> {
-            #[doc(hidden)]
-            pub fn new(args: Args) -> Self {
-                Self { args, callee: PhantomData }
-            }
-        }
     )*};
 }
 
-calls! {
-    /// A call of a `#[step]`. Awaited in a process, it gives `Result<T, Failure>`.
-    StepCall;
-    /// A call of a `#[task]`. Awaited in a process, it gives what a person supplies.
-    TaskCall;
-    /// A call of a `#[process]`. Await it in another process, or give it to [`Engine::start`](crate::Engine::start).
-    ProcessCall;
-}
-
-#[diagnostic::do_not_recommend]
-impl<S: Step> Wait for StepCall<S> {
-    type Output = Result<S::Output, Failure>;
-
-    fn target() -> Target {
-        Target::Step(S::DEF)
-    }
-
-    fn request(self) -> Result<Request, ValueError> {
-        Ok(Request::Step { def: S::DEF, args: self.args.0? })
-    }
-
-    fn output(values: &[Value]) -> Result<Self::Output, ValueError> {
-        match values[0].variant()? {
-            ("Ok", value) => (S::OUTPUT.decode)(&value).map(Ok),
-            (_, failure) => failure.decode().map(Err),
-        }
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Task> Wait for TaskCall<T> {
-    type Output = T::Output;
-
-    fn target() -> Target {
-        Target::Task(T::DEF)
-    }
-
-    fn request(self) -> Result<Request, ValueError> {
-        Ok(Request::Task { def: T::DEF, args: self.args.0? })
-    }
-
-    fn output(values: &[Value]) -> Result<T::Output, ValueError> {
-        (T::OUTPUT.decode)(&values[0])
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<P: Process> Wait for ProcessCall<P> {
-    type Output = P::Output;
-
-    fn target() -> Target {
-        Target::Call(P::DEF)
-    }
-
-    fn request(self) -> Result<Request, ValueError> {
-        Ok(Request::Call { def: P::DEF, args: self.args.0? })
-    }
-
-    fn output(values: &[Value]) -> Result<P::Output, ValueError> {
-        (P::output().decode)(&values[0])
-    }
-}
-
-/// A wait for an event, made by [`event`].
-#[must_use = "a wait does nothing until it is awaited in a process"]
-pub struct EventWait<E>(PhantomData<fn() -> E>);
-
-/// Waits for the oldest [`Event`] of this type in the instance's mailbox, and takes it.
-pub fn event<E>() -> EventWait<E> {
-    EventWait(PhantomData)
-}
-
-impl<E: Event> Wait for EventWait<E> {
-    type Output = E;
-
-    fn target() -> Target {
-        Target::Event(EventDef { name: E::NAME, type_id: TypeId::of::<E>(), conform: E::CODEC.conform })
-    }
-
-    fn request(self) -> Result<Request, ValueError> {
-        Ok(Request::Event { name: E::NAME, key: None })
-    }
-
-    fn output(values: &[Value]) -> Result<E, ValueError> {
-        (E::CODEC.decode)(&values[0])
-    }
-}
+nameable!(
+    [S] StepCall<S>, [T] TaskCall<T>, [P] ProcessCall<P>, [P] ChildCall<P>, [E] EventWait<E>, [] Sleep,
+    [W] Abandonable<W>, [W] Stamping<W>, [W] super::IfReady<W>, [O] super::TableCall<O>, [] super::UndoRun,
+);
 
 /// A stored timer, made by [`sleep`] or [`sleep_until`].
 #[must_use = "a wait does nothing until it is awaited in a process"]
-pub struct Sleep(Request);
+pub struct Sleep(Moment);
 
 /// Waits for `duration`. The deadline is stored, so a restart does not move it.
 pub fn sleep(duration: Duration) -> Sleep {
-    Sleep(Request::Sleep(duration))
+    Sleep(Moment::After(duration))
 }
 
 /// Waits until `deadline`, or not at all if it has passed.
 pub fn sleep_until(deadline: Timestamp) -> Sleep {
-    Sleep(Request::SleepUntil(deadline))
+    Sleep(Moment::At(deadline))
 }
 
-#[diagnostic::do_not_recommend]
-impl Wait for Sleep {
-    type Output = ();
+/// Implements `Wait` for something that needs no definition and gives `()`.
+macro_rules! built_in_wait {
+    ($wait:ty, $name:literal, |$this:pat_param| $asked:expr) => {
+        #[diagnostic::do_not_recommend]
+        impl $crate::lang::Wait for $wait {
+            type Output = ();
 
-    fn target() -> Target {
-        Target::Timer
-    }
+            fn target() -> $crate::machine::Target {
+                $crate::machine::Target::Builtin($name)
+            }
 
-    fn request(self) -> Result<Request, ValueError> {
-        Ok(self.0)
-    }
+            fn request(self) -> Result<$crate::machine::Request, $crate::ValueError> {
+                let $this = self;
+                Ok($crate::machine::Request($asked))
+            }
 
-    fn output(_: &[Value]) -> Result<(), ValueError> {
-        Ok(())
-    }
+            fn output(_: &[$crate::Value]) -> Result<(), $crate::ValueError> {
+                Ok(())
+            }
+        }
+    };
 }
+pub(crate) use built_in_wait;
+
+built_in_wait!(Sleep, "sleep", |Sleep(moment)| Asked::Sleep(moment));
+
+/// What `until!` waits for before it checks again. It holds the condition only to give that a type.
+pub struct Change(pub bool);
+
+built_in_wait!(Change, "until", |_| Asked::Change);

@@ -7,33 +7,38 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use super::Fault;
-use super::program::{ProcessDef, Program, StepDef, Target, TaskDef, VarDef};
-use super::thread::{Exit, ThreadId};
+use super::program::{ProcessDef, Program, Target, VarDef};
+use super::request::Asked;
+use super::thread::{Each, Exit, ThreadId};
 use super::threads::Threads;
+use crate::ProcessContext;
 use crate::failure::panic_message;
 use crate::time::Time;
 use crate::value::{Name, Value, ValueError};
-use crate::{ProcessContext, Timestamp};
-
-/// What a wait asks of the machine.
-pub enum Request {
-    Step { def: &'static StepDef, args: Value },
-    Task { def: &'static TaskDef, args: Value },
-    Call { def: &'static ProcessDef, args: Value },
-    Event { name: &'static str, key: Option<Name> },
-    Sleep(Duration),
-    SleepUntil(Timestamp),
-}
 
 /// Why a thread stopped running.
 pub(super) enum Stop {
-    Wait(Vec<(u32, Request)>),
-    /// It entered a construct. A `cancel_on!` has its trigger among the requests.
-    Enter(u32, Vec<(u32, Request)>),
+    Wait(Vec<(u32, Asked)>),
+    Enter(Entered),
     Exit(Exit),
+}
+
+/// A construct, with what it needs.
+pub(super) struct Entered {
+    pub site: u32,
+    pub trigger: Option<Asked>,
+    /// With their number.
+    pub items: Option<(Each, usize)>,
+}
+
+pub(super) struct Ran {
+    pub stop: Stop,
+    /// It changed a variable of a thread above it, which other branches may be waiting for.
+    pub changed_shared: bool,
+    /// It got past an `until!`.
+    pub condition_held: bool,
 }
 
 pub(crate) type Encode = fn(&dyn Any) -> Result<Value, ValueError>;
@@ -63,9 +68,11 @@ pub struct Frame<'a> {
     passing: Vec<Passing>,
     /// Variables whose stored bytes are out of date.
     stale: Vec<u32>,
-    requests: Vec<(u32, Request)>,
+    requests: Vec<(u32, Asked)>,
     stop: Option<Stop>,
-    targets: Vec<(u32, Target)>,
+    changed_shared: bool,
+    condition_held: bool,
+    targets: Vec<(Option<u32>, Target)>,
 }
 
 pub(crate) fn abort(reason: String) -> ! {
@@ -79,11 +86,22 @@ pub(super) fn interrupted() -> Fault {
 impl<'a> Frame<'a> {
     fn new(resumed: Option<Resumed<'a>>, context: &'a ProcessContext, interrupt: &'a AtomicBool) -> Self {
         let (passing, stale, requests, targets) = Default::default();
-        Self { resumed, context, interrupt, passing, stale, requests, stop: None, targets }
+        Self {
+            resumed,
+            context,
+            interrupt,
+            passing,
+            stale,
+            requests,
+            stop: None,
+            changed_shared: false,
+            condition_held: false,
+            targets,
+        }
     }
 
-    pub(super) fn describe(process: &ProcessDef) -> Vec<(u32, Target)> {
-        let (context, interrupt) = (ProcessContext::new("".into(), Time(0)), AtomicBool::new(false));
+    pub(super) fn describe(process: &ProcessDef) -> Vec<(Option<u32>, Target)> {
+        let (context, interrupt) = (ProcessContext::new("".into(), 0, Time(0)), AtomicBool::new(false));
         let mut frame = Frame::new(None, &context, &interrupt);
         (process.run)(&mut frame);
         frame.targets
@@ -93,7 +111,7 @@ impl<'a> Frame<'a> {
         resumed: Resumed<'a>,
         context: &'a ProcessContext,
         interrupt: &'a AtomicBool,
-    ) -> Result<Stop, Fault> {
+    ) -> Result<Ran, Fault> {
         let process = resumed.program.def;
         let mut frame = Self::new(Some(resumed), context, interrupt);
         // The frame moves in, because dropping a user's value can panic too.
@@ -108,10 +126,10 @@ impl<'a> Frame<'a> {
     }
 
     /// Encodes the variables that are still needed, and drops the rest.
-    fn finish(mut self) -> Stop {
-        let requests = std::mem::take(&mut self.requests);
+    fn finish(mut self) -> Ran {
+        let mut requests = std::mem::take(&mut self.requests);
         let stop = match self.stop.take() {
-            Some(Stop::Enter(site, _)) => Stop::Enter(site, requests),
+            Some(Stop::Enter(entered)) => Stop::Enter(Entered { trigger: requests.pop().map(|(_, it)| it), ..entered }),
             Some(stop) => stop,
             None if requests.is_empty() => abort("every arm of a `race!` is disabled".to_owned()),
             None => Stop::Wait(requests),
@@ -119,7 +137,7 @@ impl<'a> Frame<'a> {
         let Resumed { program, thread, .. } = *self.resumed();
         let site = match &stop {
             Stop::Wait(requests) => Some(requests[0].0),
-            Stop::Enter(site, _) => Some(*site),
+            Stop::Enter(entered) => Some(entered.site),
             Stop::Exit(_) => None,
         };
         let live = site.map_or(&[][..], |site| program.site(site).def.live);
@@ -134,7 +152,7 @@ impl<'a> Frame<'a> {
             }
         }
         self.resumed().threads[thread].vars.retain(|name, _| program.var_index.get(name).is_some_and(is_live));
-        stop
+        Ran { stop, changed_shared: self.changed_shared, condition_held: self.condition_held }
     }
 
     fn resumed(&mut self) -> &mut Resumed<'a> {
@@ -179,11 +197,12 @@ impl<'a> Frame<'a> {
         let owner = self.owner(var);
         self.take_passing(var);
         self.stale.retain(|&stale| stale != var);
-        let Resumed { program, threads, .. } = self.resumed();
+        let Resumed { program, threads, thread, .. } = self.resumed();
         let name = &program.vars[var as usize];
         // An unchanged value keeps its part, and its page stays clean.
         if threads[owner].vars.get(name) != Some(&value) {
             threads[owner].vars.insert(name.clone(), value);
+            self.changed_shared |= owner != *thread;
         }
     }
 
@@ -213,12 +232,15 @@ impl<'a> Frame<'a> {
         self.resumed().program.site(site).name.clone()
     }
 
-    pub(crate) fn request(&mut self, site: u32, request: Request) {
+    pub(crate) fn request(&mut self, site: u32, request: Asked) {
+        if let Asked::Undo { instance, .. } = request {
+            self.context.check_is_ours("an `Undo`", instance);
+        }
         self.requests.push((site, request));
     }
 
     pub(crate) fn finish_body(&mut self, value: Value) {
-        self.stop = Some(Stop::Exit(Exit::Done(value)));
+        self.stop = Some(Stop::Exit(Exit::Done(Some(value))));
     }
 
     pub(crate) fn jump_out(&mut self, site: u32, value: Value) {
@@ -234,7 +256,7 @@ impl<'a> Frame<'a> {
         self.resumed.as_ref().map(|resumed| resumed.segment)
     }
 
-    pub fn reveal(&mut self, targets: &[(u32, Target)]) {
+    pub fn reveal(&mut self, targets: &[(Option<u32>, Target)]) {
         self.targets.extend_from_slice(targets);
     }
 
@@ -256,7 +278,25 @@ impl<'a> Frame<'a> {
     }
 
     pub fn enter(&mut self, site: u32) {
-        self.stop = Some(Stop::Enter(site, Vec::new()));
+        self.stop = Some(Stop::Enter(Entered { site, trigger: None, items: None }));
+    }
+
+    pub(crate) fn enter_each(&mut self, site: u32, each: Each, count: usize) {
+        self.stop = Some(Stop::Enter(Entered { site, trigger: None, items: Some((each, count)) }));
+    }
+
+    /// Ends a branch whose value is not wanted.
+    pub fn finish_without_value(&mut self) {
+        self.stop = Some(Stop::Exit(Exit::Done(None)));
+    }
+
+    /// `break` in `parallel!(for ..)`.
+    pub fn stop_items(&mut self) {
+        self.stop = Some(Stop::Exit(Exit::NoMoreItems));
+    }
+
+    pub fn condition_held(&mut self) {
+        self.condition_held = true;
     }
 
     /// Checked in every round of every loop, so that an endless one can be stopped.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accepted, Input, StepOutcome, Token};
+use super::{Accepted, ChildNews, Input, Order, StepOutcome, Token};
 use crate::time::Time;
 use crate::value::{Name, Value};
 
@@ -34,7 +34,7 @@ pub enum EntryKind {
     TimerSet,
     /// A timer reached its deadline.
     TimerFired,
-    /// A step, task or timer was given up because of a cancel or a lost race.
+    /// A wait was given up because of a cancel or a lost race, or an undo was forgotten.
     Withdrawn,
     /// Someone asked to cancel the instance.
     CancelRequested,
@@ -54,6 +54,38 @@ pub enum EntryKind {
     Cancelled,
     /// Someone ended the instance at once.
     Terminated,
+    /// An attempt that had queued may run: its caps have room, or an outside worker took or renewed it.
+    StepLeased,
+    /// `on_undo` was given a call.
+    UndoRegistered,
+    /// An undo begins. From here on it is reported as a step.
+    UndoRequested,
+    /// Someone took, released or handed on a task. The content is who has it now.
+    TaskAssigned,
+    /// A task passed to another role, which is the content.
+    TaskEscalated,
+    /// The name is the child's id, and the content its input.
+    ChildStarted,
+    /// The content is the child's result.
+    ChildReturned,
+    /// The content says what else has become of a child.
+    ChildChanged,
+    /// The process asked for, or changed, shared data.
+    DataRequested,
+    /// The content is the value that was found.
+    DataAnswered,
+    /// The content is the reply to an event.
+    Replied,
+    /// Someone paused the instance.
+    Paused,
+    /// An operator had a step or child tried again.
+    RetryOrdered,
+    /// An operator failed a step. The content is the reason.
+    FailureOrdered,
+    /// An operator supplied the result of a step or child, which is the content.
+    ResultSupplied,
+    /// A task was completed after a deadline or cancel that no worker had acted on yet. The answer is not used.
+    AnswerTooLate,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,6 +126,33 @@ impl From<&Accepted> for Record {
             Input::Resume => new(EntryKind::Resumed),
             Input::TaskDone { token, name, value } => {
                 new(EntryKind::TaskCompleted).about(name, Some(*token)).with(value.clone())
+            }
+            Input::Leased { token, name, .. } => new(EntryKind::StepLeased).about(name, Some(*token)),
+            Input::Child { token, id, news } => {
+                let changed = |text: &str| new(EntryKind::ChildChanged).with(Value::text(text));
+                let record = match news {
+                    ChildNews::Returned(value) => new(EntryKind::ChildReturned).with(value.clone()),
+                    ChildNews::Cancelled => changed("cancelled"),
+                    ChildNews::Terminated => changed("terminated"),
+                    ChildNews::IdInUse => changed("its id is in use"),
+                    ChildNews::Held(reason) => changed(&format!("held: {reason}")),
+                    ChildNews::GoesOn => changed("no longer held"),
+                };
+                record.about(id, Some(*token))
+            }
+            Input::Datum { token, name, datum } => {
+                Self { content: datum.value.clone(), ..new(EntryKind::DataAnswered).about(name, Some(*token)) }
+            }
+            Input::Operator { token, name, order } => {
+                let record = match order {
+                    Order::Retry => new(EntryKind::RetryOrdered),
+                    Order::Fail(reason) => new(EntryKind::FailureOrdered).with(Value::text(reason)),
+                    Order::Supply(value) => new(EntryKind::ResultSupplied).with(value.clone()),
+                };
+                record.about(name, Some(*token))
+            }
+            Input::Note { kind, name, token, content } => {
+                Self { name: name.clone(), token: *token, content: content.clone(), ..new(*kind) }
             }
             Input::StepDone { token, name, outcome, .. } => {
                 let (kind, content) = match outcome {

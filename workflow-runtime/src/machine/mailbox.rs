@@ -11,6 +11,7 @@ pub(super) struct Letter {
     pub key: Option<Name>,
     pub payload: Value,
     pub at: Time,
+    pub actor: Option<Name>,
 }
 
 /// Event name, key, and a number to sort by.
@@ -41,8 +42,8 @@ impl Mailbox {
     }
 
     pub fn add(&mut self, accepted: Accepted) {
-        if let Accepted { seq: Some(seq), at, input: Input::Event { name, key, payload }, .. } = accepted {
-            self.letters.insert(seq, Letter { name, key, payload, at });
+        if let Accepted { seq: Some(seq), at, actor, input: Input::Event { name, key, payload } } = accepted {
+            self.letters.insert(seq, Letter { name, key, payload, at, actor });
             self.release(seq);
         }
     }

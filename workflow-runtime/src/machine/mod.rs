@@ -12,39 +12,48 @@
 //! Call [`Instance::load`], then [`Instance::turn`] and [`Instance::save`] in turn. After a [`Fault`]
 //! the instance is half changed: drop it, and the stored state is still the last good one.
 
+mod cancel;
+mod children;
 mod forks;
 mod frame;
 mod history;
 mod mailbox;
+mod messages;
 mod program;
+mod request;
 mod shape;
 mod steps;
 mod thread;
 mod threads;
 mod turn;
+mod undo;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
+pub use frame::Frame;
 pub(crate) use frame::{Encode, abort};
-pub use frame::{Frame, Request};
 pub use history::EntryKind;
 pub(crate) use history::Record;
+pub(crate) use messages::{
+    Accepted, ChildNews, Command, DataAction, DataRequest, Datum, Effects, End, Input, Launch, Link, Order, Start,
+    StepOutcome, TaskTerms,
+};
 pub use program::{
     BoxFuture, EventDef, Param, ProcessDef, SiteDef, SiteKind, StepDef, StepEnd, StepPolicy, Target, TaskDef, VarDef,
 };
-pub(crate) use program::{Code, Program};
+pub(crate) use program::{Code, Job, Program};
+pub use request::Request;
+pub(crate) use request::{Action, Asked, Call, Moment, TaskRequest};
 pub(crate) use shape::Shape;
-pub(crate) use thread::{Thread, Wait};
+pub(crate) use thread::{Doing, Each, StepRole, Thread, Wait};
 pub(crate) use threads::{Saved, Threads};
+pub(crate) use waits::Stamp;
 
-use crate::Failure;
 use crate::time::Time;
-use crate::value::{Name, Value};
+use crate::value::Value;
 use mailbox::Mailbox;
-use thread::ThreadId;
+use thread::{Scope, ThreadId};
 
 /// Names one wait of one instance. Tokens count up, so they also give the order of arming.
 pub(crate) type Token = u64;
@@ -52,67 +61,6 @@ pub(crate) type Token = u64;
 /// Why a turn could not be completed, in words for the operator.
 #[derive(Debug)]
 pub(crate) struct Fault(pub String);
-
-/// Something that happened outside an instance.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Input {
-    Event { name: Name, key: Option<Name>, payload: Value },
-    Cancel,
-    Resume,
-    TaskDone { token: Token, name: Name, value: Value },
-    StepDone { token: Token, name: Name, attempt: u32, outcome: StepOutcome },
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum StepOutcome {
-    Succeeded(Value),
-    Failed(Failure),
-    /// A crash, timeout or panic: the effect may or may not have happened.
-    Unknown(String),
-}
-
-#[derive(Clone)]
-pub(crate) struct Accepted {
-    /// The place in the instance's inbox. A step's outcome can reach a turn without having one.
-    pub seq: Option<u64>,
-    pub at: Time,
-    pub actor: Option<Name>,
-    pub input: Input,
-}
-
-/// What a turn asks for. Nothing here may happen before the turn's state is synced.
-#[derive(Default)]
-pub(crate) struct Effects {
-    pub history: Vec<Record>,
-    /// Inbox entries that are used up.
-    pub consumed: Vec<u64>,
-    pub commands: Vec<Command>,
-    pub launches: Vec<Launch>,
-    /// Running steps to tell that they are cancelled.
-    pub told: Vec<Token>,
-    pub end: Option<End>,
-}
-
-/// Work that is committed together with the state.
-pub(crate) enum Command {
-    OpenTask { token: Token, name: Name, role: Option<Name>, args: Value },
-    WithdrawTask { token: Token },
-}
-
-/// One attempt of a step.
-pub(crate) struct Launch {
-    pub token: Token,
-    pub name: Name,
-    pub args: Value,
-    pub attempt: u32,
-    pub cancelled: bool,
-}
-
-#[derive(Clone)]
-pub(crate) enum End {
-    Returned { value: Value, is_err: bool },
-    Cancelled,
-}
 
 /// What keeps a waiting instance from going on.
 #[derive(Clone)]
@@ -122,6 +70,7 @@ pub(crate) struct Incident {
     pub held: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Instance {
     uid: u128,
     threads: Threads,
@@ -130,7 +79,12 @@ pub(crate) struct Instance {
     owners: BTreeMap<Token, ThreadId>,
     timers: BTreeSet<(Time, Token)>,
     running: BTreeSet<Token>,
-    incidents: BTreeMap<Token, Incident>,
+    /// Those that hold the instance sort first.
+    incidents: BTreeMap<(bool, Token), Incident>,
+    /// The `until!`s that are waiting.
+    conditions: BTreeSet<Token>,
+    undos: BTreeMap<Token, ThreadId>,
+    scoped_undos: BTreeSet<(Scope, Token)>,
 }
 
 /// An instance as the store has it.
@@ -149,21 +103,16 @@ impl Instance {
         let mut threads = Threads::read(&stored.state, stored.parts, &stored.input)
             .map_err(|error| Fault(format!("its state cannot be read: {error}")))?;
         threads.link(code, process)?;
-        let mut instance = Self {
-            uid: stored.uid,
-            threads: Threads::default(),
-            mailbox: Mailbox::default(),
-            owners: BTreeMap::new(),
-            timers: BTreeSet::new(),
-            running: BTreeSet::new(),
-            incidents: BTreeMap::new(),
-        };
+        let mut instance = Self { uid: stored.uid, ..Self::default() };
         for event in stored.mailbox {
             instance.mailbox.add(event);
         }
         for (id, thread) in threads.iter() {
             for arm in thread.arms() {
                 instance.index(id, arm);
+            }
+            if let Doing::Undo(undo) = &thread.doing {
+                instance.index_undo(id, undo);
             }
             if let Some(seq) = thread.reserved_event() {
                 instance.mailbox.reserve(seq);
@@ -195,8 +144,7 @@ impl Instance {
     }
 
     pub fn incident(&self) -> Option<&Incident> {
-        let mut incidents = self.incidents.values();
-        incidents.clone().take(64).find(|incident| incident.held).or_else(|| incidents.next())
+        self.incidents.values().next()
     }
 
     /// Whether loading it again would cost much more than a turn does.

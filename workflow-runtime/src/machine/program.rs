@@ -28,6 +28,7 @@ pub struct ProcessDef {
     pub sites: &'static [SiteDef],
     /// Runs from the frame's segment up to the next wait.
     pub run: fn(&mut Frame),
+    pub conform_output: Conform,
 }
 
 /// A variable that outlives a segment.
@@ -54,8 +55,10 @@ pub struct SiteDef {
     pub within: Option<u32>,
     /// The variables that are needed later, sorted.
     pub live: &'static [u32],
-    /// The wait and the conditions around it, as written.
-    pub context: &'static str,
+    /// The conditions and loops around it, as written.
+    pub conditions: &'static str,
+    /// The wait itself, as written.
+    pub source: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +73,16 @@ pub enum SiteKind {
         body: u32,
         trigger: u32,
     },
+    Parallel {
+        branches: &'static [u32],
+    },
+    /// The main branch, then the side one.
+    Meanwhile {
+        branches: &'static [u32],
+    },
+    Each {
+        body: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -77,10 +90,25 @@ pub struct StepPolicy {
     pub attempts: Option<u32>,
     pub timeout: Duration,
     pub hold_after: Option<Duration>,
+    pub concurrency: Option<u32>,
+    /// At most this many attempts begin in any period of this length.
+    pub rate: Option<(u32, Duration)>,
+    pub is_external: bool,
 }
 
 impl StepPolicy {
-    pub const DEFAULT: Self = Self { attempts: None, timeout: crate::minutes(5), hold_after: None };
+    pub const DEFAULT: Self = Self {
+        attempts: None,
+        timeout: crate::minutes(5),
+        hold_after: None,
+        concurrency: None,
+        rate: None,
+        is_external: false,
+    };
+
+    pub(crate) fn is_queued(&self) -> bool {
+        self.is_external || self.concurrency.is_some() || self.rate.is_some()
+    }
 }
 
 /// The outer error is a value that cannot be read or written; the inner one is the step's own.
@@ -91,6 +119,7 @@ pub struct StepDef {
     pub type_id: TypeId,
     pub policy: fn() -> StepPolicy,
     pub resources: fn() -> Vec<(TypeId, &'static str)>,
+    pub conform_output: Conform,
     pub run: fn(Injector, Value) -> BoxFuture<'static, StepEnd>,
 }
 
@@ -106,6 +135,7 @@ pub struct EventDef {
     pub name: &'static str,
     pub type_id: TypeId,
     pub conform: Conform,
+    pub has_reply: bool,
 }
 
 /// What a wait is for. The compiler cannot know; types reveal it at registration.
@@ -114,8 +144,11 @@ pub enum Target {
     Step(&'static StepDef),
     Task(&'static TaskDef),
     Call(&'static ProcessDef),
+    /// A process that runs as an instance of its own.
+    Child(&'static ProcessDef),
     Event(EventDef),
-    Timer,
+    /// Something that needs no definition, by its name.
+    Builtin(&'static str),
 }
 
 impl Target {
@@ -123,9 +156,9 @@ impl Target {
         match self {
             Self::Step(step) => step.name.to_owned(),
             Self::Task(task) => task.name.to_owned(),
-            Self::Call(process) => process.name.to_owned(),
+            Self::Call(process) | Self::Child(process) => process.name.to_owned(),
             Self::Event(event) => format!("event {}", event.name),
-            Self::Timer => "sleep".to_owned(),
+            Self::Builtin(name) => (*name).to_owned(),
         }
     }
 }
@@ -148,13 +181,19 @@ pub(crate) struct Program {
     pub var_index: HashMap<Name, u32>,
     /// What it and the processes that it calls inline can wait for, by name.
     pub events: Vec<EventDef>,
+    /// What it gives to `on_undo` and `spawn`.
+    unawaited: Vec<Target>,
 }
 
 impl Program {
     fn new(def: &'static ProcessDef) -> Self {
         let mut targets = vec![None; def.sites.len()];
+        let mut unawaited = Vec::new();
         for (site, target) in Frame::describe(def) {
-            targets[site as usize] = Some(target);
+            match site {
+                Some(site) => targets[site as usize] = Some(target),
+                None => unawaited.push(target),
+            }
         }
         let plain_name = |index: usize| match (def.sites[index].label, targets[index]) {
             ("", Some(target)) => target.name(),
@@ -186,6 +225,7 @@ impl Program {
             sites,
             vars,
             events: Vec::new(),
+            unawaited,
         }
     }
 
@@ -199,7 +239,7 @@ impl Program {
     }
 
     fn targets(&self) -> impl Iterator<Item = Target> {
-        self.sites.iter().filter_map(|site| site.target)
+        self.sites.iter().filter_map(|site| site.target).chain(self.unawaited.iter().copied())
     }
 }
 
@@ -215,7 +255,11 @@ pub(crate) struct Code {
     pub program_index: HashMap<&'static str, usize>,
     pub steps: HashMap<&'static str, Step>,
     pub tasks: HashMap<&'static str, &'static TaskDef>,
+    pub schedules: HashMap<Name, Job>,
 }
+
+/// Makes the call for a schedule's run at the given time.
+pub(crate) type Job = Box<dyn Fn(crate::Timestamp) -> Result<super::Call, ValueError> + Send + Sync>;
 
 impl Code {
     /// Registers `roots` and all that they call.
@@ -227,9 +271,9 @@ impl Code {
             let type_id = match target {
                 Target::Step(step) => step.type_id,
                 Target::Task(task) => task.type_id,
-                Target::Call(process) => process.type_id,
+                Target::Call(process) | Target::Child(process) => process.type_id,
                 Target::Event(event) => event.type_id,
-                Target::Timer => continue,
+                Target::Builtin(_) => continue,
             };
             match (types.insert(target.name(), type_id), target) {
                 (Some(other), _) if other != type_id => {
@@ -241,7 +285,7 @@ impl Code {
                 (None, Target::Task(task)) => {
                     code.tasks.insert(task.name, task);
                 }
-                (None, Target::Call(process)) => {
+                (None, Target::Call(process) | Target::Child(process)) => {
                     let program = Program::new(process);
                     pending.extend(program.targets());
                     code.program_index.insert(process.name, code.programs.len());

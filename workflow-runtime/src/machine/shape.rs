@@ -16,28 +16,34 @@ struct WaitShape {
     waits_for: String,
     /// The construct around it.
     within: Option<String>,
-    /// The variables that are alive, each with what tells it from others of its name.
-    alive: BTreeMap<String, String>,
+    /// The wait before it in the source. Moving a step across a wait would repeat or skip it.
+    follows: Option<String>,
+    conditions: String,
+    /// The variables that are alive: how many constructs lie around each, and what tells it from others of its name.
+    alive: BTreeMap<String, (u16, String)>,
     /// What tells it from other waits of its name.
-    context: String,
+    source: String,
 }
 
 impl WaitShape {
-    fn of(program: &Program, site: &Site) -> Self {
+    fn of(program: &Program, site: &Site, follows: Option<&Site>) -> Self {
         let vars = site.def.live.iter().map(|&index| &program.def.vars[index as usize]);
-        let arguments = program.def.params.iter().map(|param| (param.name.to_owned(), String::new()));
+        let arguments = program.def.params.iter().map(|param| (param.name.to_owned(), (0, String::new())));
         Self {
             waits_for: match (site.target, site.def.kind) {
                 (Some(Target::Step(step)), _) => format!("step {}", step.name),
                 (Some(Target::Task(task)), _) => format!("task {}", task.name),
                 (Some(Target::Call(process)), _) => format!("process {}", process.name),
+                (Some(Target::Child(process)), _) => format!("child {}", process.name),
                 (Some(target), _) => target.name(),
                 (None, SiteKind::Wait | SiteKind::Exit) => "nothing".to_owned(),
                 (None, _) => "its body".to_owned(),
             },
             within: site.def.within.map(|index| program.site(index).name.to_string()),
-            alive: arguments.chain(vars.map(|var| (var.name.to_owned(), var.origin.to_owned()))).collect(),
-            context: if site.is_repeated { site.def.context.to_owned() } else { String::new() },
+            alive: arguments.chain(vars.map(|var| (var.name.to_owned(), (var.depth, var.origin.to_owned())))).collect(),
+            follows: follows.map(|it| it.name.to_string()),
+            conditions: site.def.conditions.to_owned(),
+            source: if site.is_repeated { site.def.source.to_owned() } else { String::new() },
         }
     }
 
@@ -53,7 +59,11 @@ impl WaitShape {
             format!("now keeps the variable `{name}`")
         } else if let Some(name) = missing(self, new) {
             format!("no longer keeps the variable `{name}`")
-        } else if self.context != new.context {
+        } else if self.follows != new.follows {
+            "has moved among the other waits".to_owned()
+        } else if self.conditions != new.conditions {
+            "is under another condition".to_owned()
+        } else if self.source != new.source {
             "cannot be told from another wait of that name".to_owned()
         } else {
             "keeps a variable that is now bound differently".to_owned()
@@ -64,7 +74,10 @@ impl WaitShape {
 impl Shape {
     pub fn of(code: &Code, root: &Program) -> Self {
         let waits = |program: &Program| {
-            program.sites.iter().map(|site| (site.name.to_string(), WaitShape::of(program, site))).collect()
+            let before = [None].into_iter().chain(program.sites.iter().map(Some));
+            let shapes =
+                program.sites.iter().zip(before).map(|(site, before)| (site, WaitShape::of(program, site, before)));
+            shapes.map(|(site, shape)| (site.name.to_string(), shape)).collect()
         };
         Self(code.inlined(root).map(|program| (program.name.to_string(), waits(program))).collect())
     }
@@ -75,14 +88,13 @@ impl Shape {
             let Some(new_waits) = new.0.get(process) else {
                 return Some(format!("the process `{process}` is no longer called"));
             };
-            for (name, wait) in waits {
-                let change = new_waits.get(name).map_or(Some("is gone".to_owned()), |new| wait.difference(new));
-                if let Some(change) = change {
-                    return Some(format!("the wait `{name}` in `{process}` {change}"));
-                }
-            }
-            if let Some(name) = new_waits.keys().find(|name| !waits.contains_key(*name)) {
-                return Some(format!("the wait `{name}` in `{process}` is new"));
+            let added =
+                new_waits.keys().filter(|name| !waits.contains_key(*name)).map(|name| (name, "is new".to_owned()));
+            let gone =
+                waits.keys().filter(|name| !new_waits.contains_key(*name)).map(|name| (name, "is gone".to_owned()));
+            let changed = waits.iter().filter_map(|(name, wait)| Some((name, wait.difference(new_waits.get(name)?)?)));
+            if let Some((name, change)) = gone.chain(added).chain(changed).next() {
+                return Some(format!("the wait `{name}` in `{process}` {change}"));
             }
         }
         None

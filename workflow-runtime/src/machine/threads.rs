@@ -94,7 +94,7 @@ impl Threads {
                 }
             };
             let program = &code.programs[thread.place.program];
-            if let Some(site) = thread.sites().find(|site| !program.site_index.contains_key(*site)) {
+            if let Some(site) = thread.sites().into_iter().find(|site| !program.site_index.contains_key(*site)) {
                 return Err(Fault(format!("this build has no wait `{site}` in `{}`", program.name)));
             }
             let place = thread.place;
@@ -147,7 +147,7 @@ impl Threads {
     }
 
     pub(super) fn has_parts(&self) -> bool {
-        !self.large_values.is_empty() || self.slots.len() > PAGE_THREADS as usize
+        !self.large_values.is_empty() || self.slots.len() - self.free.len() > PAGE_THREADS as usize
     }
 
     /// Whether there is code to run without any input.
@@ -167,6 +167,11 @@ impl Threads {
     /// Every token given out from now on is greater.
     pub(super) fn last_token(&self) -> Token {
         self.counter
+    }
+
+    /// Takes account of the tokens that a `ProcessContext` has given out.
+    pub(super) fn skip_to_token(&mut self, last: Token) {
+        self.counter = last;
     }
 
     pub(super) fn add(&mut self, thread: Thread) -> ThreadId {

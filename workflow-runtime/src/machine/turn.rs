@@ -1,15 +1,17 @@
 //! One turn: apply inputs and timers in order, and run threads until all of them wait.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::frame::{Frame, Request, Resumed, Stop, interrupted};
+use super::frame::{Frame, Ran, Resumed, Stop, interrupted};
 use super::program::{Code, Program};
+use super::request::{Action, Asked};
 use super::thread::{Doing, Exit, ROOT, ThreadId, Wait};
-use super::{Accepted, Command, Effects, EntryKind, Fault, Input, Instance, Record, Token};
+use super::waits::stamped;
+use super::{Accepted, Command, Effects, EntryKind, Fault, Input, Instance, Order, Record, Token};
 use crate::ProcessContext;
 use crate::time::Time;
-use crate::value::Value;
+use crate::value::{Name, Value};
 
 /// How many waits may be ready at once before a turn lets other instances have theirs.
 const READY_WAITS_PER_TURN: u32 = 10_000;
@@ -19,12 +21,20 @@ pub(super) struct Turn<'a> {
     pub instance: &'a mut Instance,
     pub context: &'a ProcessContext,
     interrupt: &'a AtomicBool,
+    /// When the next input of this turn was accepted. A later deadline has not been reached yet.
+    pub next_input_at: Option<Time>,
     pub effects: Effects,
     /// A stack, so that entering or leaving a construct never lets a sibling run in between.
     agenda: Vec<Work>,
-    /// Steps and tasks that begin with this turn's commit, unless they are withdrawn before it.
+    /// What begins with this turn's commit, unless it is withdrawn before that. `None` is a step's attempt.
     pub unstarted: BTreeMap<Token, Option<Command>>,
     ready_waits: u32,
+    /// A shared variable has changed since the `until!`s were last checked.
+    has_changed: bool,
+    /// Threads that were resumed only to check theirs.
+    checking: BTreeSet<ThreadId>,
+    /// Only the last value of each name is stored.
+    exposed: BTreeMap<Name, Value>,
 }
 
 enum Work {
@@ -35,6 +45,7 @@ enum Work {
     },
     /// Give this event to the wait that was armed first.
     Offer(u64),
+    NextChild(ThreadId),
 }
 
 impl Instance {
@@ -53,14 +64,19 @@ impl Instance {
             instance: self,
             context,
             interrupt,
+            next_input_at: inputs.first().map(|next| next.at),
             effects: Effects::default(),
             agenda: Vec::new(),
             unstarted: BTreeMap::new(),
             ready_waits: 0,
+            has_changed: false,
+            checking: BTreeSet::new(),
+            exposed: BTreeMap::new(),
         };
         turn.take_up_work()?;
-        for accepted in inputs {
+        for (index, accepted) in inputs.iter().enumerate() {
             turn.fire_timers(accepted.at, Some(&accepted.input))?;
+            turn.next_input_at = inputs.get(index + 1).map(|next| next.at);
             turn.apply(accepted)?;
         }
         turn.fire_timers(horizon, None)?;
@@ -75,8 +91,10 @@ impl<'a> Turn<'a> {
         }
         for thread in std::mem::take(&mut self.instance.threads.yielded) {
             // An input may have moved it on in the meantime.
-            if self.instance.threads.get(thread).is_some_and(|it| matches!(it.doing, Doing::Waiting(_))) {
-                self.finish_ready_wait(thread);
+            match self.instance.threads.get(thread).map(|it| &it.doing) {
+                Some(Doing::Waiting(_)) => self.finish_ready_wait(thread),
+                Some(Doing::Forked(fork)) if fork.started == 0 => self.begin_fork(thread),
+                _ => {}
             }
         }
         self.settle()
@@ -91,15 +109,26 @@ impl<'a> Turn<'a> {
             }
             (_, seq) => self.effects.consumed.extend(seq),
         }
-        if self.effects.end.is_some() {
-            return Ok(());
-        }
+        let stamp = (accepted.at, accepted.actor.clone(), (0, 0));
         match &accepted.input {
-            Input::Event { .. } => {}
+            Input::StepDone { token, name, attempt, outcome } => self.step_done(*token, name, *attempt, outcome),
+            Input::TaskDone { token, name, .. } if self.instance.arm(*token).is_none() => {
+                self.note(self.record(EntryKind::AnswerTooLate).about(name, Some(*token)));
+            }
+            _ if self.effects.end.is_some() => {}
+            Input::Event { .. } | Input::Note { .. } => {}
             Input::Cancel => self.cancel(ROOT),
-            Input::Resume => self.retry_stalled_steps(),
-            Input::TaskDone { token, value, .. } => self.finish_wait(*token, value.clone()),
-            Input::StepDone { token, attempt, outcome, .. } => self.step_done(*token, *attempt, outcome),
+            Input::Resume => {
+                let held = self.instance.incidents.keys().take_while(|(is_passing, _)| !is_passing);
+                for (_, token) in held.copied().collect::<Vec<_>>() {
+                    self.obey(token, &Order::Retry, accepted.at);
+                }
+            }
+            Input::TaskDone { token, value, .. } => self.finish_wait(*token, stamped(value.clone(), &stamp)),
+            Input::Leased { token, attempt, until, .. } => self.leased(*token, *attempt, *until),
+            Input::Child { token, news, .. } => self.child_news(*token, news),
+            Input::Datum { token, datum, .. } => self.datum_arrived(*token, datum),
+            Input::Operator { token, order, .. } => self.obey(*token, order, accepted.at),
         }
         self.settle()
     }
@@ -112,7 +141,7 @@ impl<'a> Turn<'a> {
             if deadline > until || loses_tie || token > newest {
                 break;
             }
-            self.fire_timer(token);
+            self.fire_timer_unless_beaten(token);
             self.settle()?;
             // A loop that keeps setting timers in the past would never let the turn end.
             if !self.spend_ready_wait() {
@@ -125,48 +154,100 @@ impl<'a> Turn<'a> {
     fn has_earlier_arm(&self, timer: Token, input: &Input) -> bool {
         let arms = self.instance.threads[self.instance.owners[&timer]].arms();
         arms.iter().take_while(|arm| arm.token != timer).any(|arm| match (&arm.wait, input) {
-            (Wait::Event { name, key }, Input::Event { name: sent, key: sent_key, .. }) => {
+            (Wait::Event { name, key, .. }, Input::Event { name: sent, key: sent_key, .. }) => {
                 name == sent && (key.is_none() || key == sent_key)
             }
-            (_, Input::TaskDone { token, .. } | Input::StepDone { token, .. }) => arm.token == *token,
+            (_, Input::TaskDone { token, .. } | Input::StepDone { token, .. } | Input::Child { token, .. }) => {
+                arm.token == *token
+            }
             _ => false,
         })
     }
 
     fn settle(&mut self) -> Result<(), Fault> {
-        while let Some(work) = self.agenda.pop() {
+        loop {
             if self.interrupt.load(Ordering::Relaxed) {
                 return Err(interrupted());
             }
-            match work {
-                Work::Run { thread, segment, values } => self.run(thread, segment, values)?,
-                Work::Offer(seq) => self.hand_out(seq),
+            match self.agenda.pop() {
+                Some(Work::Run { thread, segment, values }) => self.run(thread, segment, values)?,
+                Some(Work::Offer(seq)) => self.hand_out(seq),
+                Some(Work::NextChild(thread)) => self.start_next_child(thread)?,
+                None if self.has_changed => self.check_conditions(),
+                None => return Ok(()),
             }
         }
-        Ok(())
+    }
+
+    fn check_conditions(&mut self) {
+        if std::mem::take(&mut self.has_changed) {
+            for token in self.instance.conditions.clone().into_iter().rev() {
+                self.checking.insert(self.instance.owners[&token]);
+                self.finish_wait(token, vec![Value::unit()]);
+            }
+        }
     }
 
     fn run(&mut self, thread: ThreadId, segment: u32, values: Vec<Value>) -> Result<(), Fault> {
         let program = self.program(thread);
+        self.context.begin_run(self.instance.threads.last_token());
         let resumed = Resumed { program, threads: &mut self.instance.threads, thread, segment, values };
-        match Frame::run(resumed, self.context, self.interrupt)? {
+        let Ran { stop, changed_shared, condition_held } = Frame::run(resumed, self.context, self.interrupt)?;
+        let only_checked = self.checking.remove(&thread) && !condition_held;
+        self.has_changed |= changed_shared && !only_checked;
+        let (last_token, actions) = self.context.end_run();
+        self.instance.threads.skip_to_token(last_token);
+        for action in actions {
+            self.act(thread, action)?;
+        }
+        match stop {
             Stop::Wait(requests) => match &requests[..] {
-                [(site, Request::Call { def, args })] => self.call(thread, *site, def, args)?,
+                [(site, Asked::Call(call))] => self.call(thread, *site, call.def, &call.args)?,
                 _ if self.instance.threads[thread].cancelled => self.finish(thread, Exit::Cut),
-                _ => self.wait(thread, requests),
+                _ => {
+                    self.wait(thread, requests)?;
+                    self.check_conditions();
+                }
             },
-            Stop::Enter(site, requests) => self.enter(thread, site, requests)?,
+            Stop::Enter(entered) => self.enter(thread, entered)?,
             Stop::Exit(exit) => self.finish(thread, exit),
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, thread: ThreadId, action: Action) -> Result<(), Fault> {
+        match action {
+            Action::OnUndo { def, .. } if !self.code.steps.contains_key(def.name) => {
+                return Err(Fault(format!(
+                    "the undo `{0}` is not registered; add `.step::<{0}>()` to the builder",
+                    def.name
+                )));
+            }
+            Action::OnUndo { token, def, args } => self.register_undo(thread, token, def.name.into(), args),
+            Action::Forget(token) => self.forget_undo(token),
+            Action::Spawn { token, id, call } => self.spawn_child(token, call, id),
+            Action::Expose { name, value } => drop(self.exposed.insert(name, value)),
+            Action::Reply { seq, value } => {
+                self.note(self.record(EntryKind::Replied).with(value.clone()));
+                self.effects.commands.push(Command::Reply { seq, value });
+            }
         }
         Ok(())
     }
 
     fn into_effects(mut self) -> Effects {
         for (token, command) in std::mem::take(&mut self.unstarted) {
-            self.effects.launches.extend(self.instance.launch(token));
-            self.effects.commands.extend(command);
+            match command {
+                Some(command) => self.effects.commands.push(command),
+                None => self.start_attempt(token),
+            }
         }
+        self.effects.commands.extend(self.exposed.into_iter().map(|(name, value)| Command::Expose { name, value }));
         self.effects
+    }
+
+    pub fn plan_next_child(&mut self, thread: ThreadId) {
+        self.agenda.push(Work::NextChild(thread));
     }
 
     pub fn resume(&mut self, thread: ThreadId, segment: u32, values: Vec<Value>) {

@@ -12,8 +12,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::Error;
-use crate::engine::{InstanceFilter, Status, TaskFilter, TaskId, TaskInfo};
-use crate::machine::{Accepted, Command, Input, Record, Saved, Stored};
+use crate::engine::{Actor, InstanceFilter, Status, TaskFilter, TaskId, TaskInfo, Work, WorkId};
+use crate::machine::{
+    Accepted, Command, DataRequest, Datum, Input, Record, Saved, Start, StepOutcome, StepPolicy, Stored,
+};
 use crate::time::{Clock, Time};
 use crate::value::{Name, Value};
 
@@ -39,8 +41,12 @@ pub(crate) trait Store: Send + Sync {
     /// Stores those of `shapes` that are new, and returns every stored one.
     async fn add_shapes(&self, shapes: Vec<(Name, Vec<u8>)>) -> Result<Vec<ShapeRow>, Error>;
 
-    /// Records why the worker cannot run each shape, or that it can.
-    async fn set_refusals(&self, refusals: Vec<(ShapeId, Option<String>)>) -> Result<(), Error>;
+    /// Records why the worker cannot run each shape, or that it can, and the policies of its queued steps.
+    async fn describe_worker(
+        &self,
+        refusals: Vec<(ShapeId, Option<String>)>,
+        steps: Vec<(&'static str, StepPolicy)>,
+    ) -> Result<(), Error>;
 
     /// Newest first.
     async fn instances(&self, filter: InstanceFilter) -> Result<Vec<InstanceRow>, Error>;
@@ -52,11 +58,20 @@ pub(crate) trait Store: Send + Sync {
     /// Oldest first, with the start and the inputs that no turn has applied yet.
     async fn history(&self, at: Address) -> Result<Vec<Record>, Error>;
 
-    /// Open tasks, oldest first.
+    /// Open tasks, most urgent first.
     async fn tasks(&self, filter: TaskFilter) -> Result<Vec<TaskInfo>, Error>;
 
     /// A task, open or not.
     async fn task(&self, id: TaskId) -> Result<TaskInfo, Error>;
+
+    /// The name of the step that the work is an attempt of.
+    async fn work_name(&self, id: WorkId) -> Result<String, Error>;
+
+    async fn exposed(&self, at: Address, name: Name) -> Result<Option<Value>, Error>;
+
+    async fn reply(&self, key: Key, seq: u64) -> Result<Option<Value>, Error>;
+
+    async fn datum(&self, table: Name, key: Name) -> Result<Datum, Error>;
 
     /// Gives up the worker's lock. Later calls fail.
     async fn close(&self);
@@ -87,19 +102,48 @@ pub(crate) struct Batch {
     pub retry_held: bool,
     pub writes: Vec<Write>,
     pub requests: Vec<Request>,
-    /// Instances to report in [`Reply::ended`] if they have ended.
-    pub watch: Vec<Key>,
+    pub sweep: Option<Sweep>,
+    pub watch: Vec<Watch>,
     /// How many more instances the worker can take. `None` if it does not run any.
     pub room: Option<usize>,
     /// The worker needs a [`Reply::horizon`] even if there is nothing to write.
     pub needs_horizon: bool,
 }
 
+/// Deletes expired shared data, and instances that ended before this time, if there is one.
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep(pub Option<Time>);
+
+/// Asks to hear if the instance has ended, or has replied to the event with this number.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch {
+    pub key: Key,
+    pub seq: Option<u64>,
+}
+
+/// What a request gives. Each operation fills in its own part.
+#[derive(Default)]
+pub(crate) struct Receipt {
+    pub key: Key,
+    /// The input's place in the inbox.
+    pub seq: u64,
+    pub work: Vec<Work>,
+    pub datum: Datum,
+    pub purged: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Reply {
     /// For each write, the instance's new version, or `None` if the write was refused.
     pub written: Vec<Option<Version>>,
-    pub answers: Vec<Result<Key, Error>>,
+    pub answers: Vec<Result<Receipt, Error>>,
+    /// The sweep stopped early, to keep the transaction short.
+    pub has_more_to_sweep: bool,
+    pub replied: Vec<(Key, u64)>,
+    /// Watched instances that have been deleted.
+    pub purged: Vec<Key>,
+    /// Instances that the worker owned, and that have been paused.
+    pub revoked: Vec<Key>,
     pub ended: Vec<(Key, Ending)>,
     /// Instances that were due, and that the worker now owns.
     pub claimed: Vec<Claimed>,
@@ -107,7 +151,7 @@ pub(crate) struct Reply {
     pub mail: Vec<(Key, Vec<Accepted>)>,
     /// The worker has now seen every input to its instances that was accepted before this time.
     pub horizon: Option<Time>,
-    /// When the next instance without an owner is due.
+    /// When the next instance without an owner is due, or the next queued step has room.
     pub next_wake: Option<Time>,
 }
 
@@ -145,6 +189,8 @@ pub(crate) struct Commit {
     pub shape: ShapeId,
     pub status: Status,
     pub reason: Option<String>,
+    /// It is held and was not, or the other way round. Its parent should know.
+    pub is_news: bool,
     pub history: Vec<Record>,
     pub consumed: Vec<u64>,
     pub commands: Vec<Command>,
@@ -173,15 +219,28 @@ pub(crate) struct Address {
 }
 
 pub(crate) struct Request {
-    pub actor: Option<Name>,
+    pub actor: Option<Arc<Actor>>,
     pub operation: Operation,
 }
 
 pub(crate) enum Operation {
-    Start { id: Name, process: &'static str, input: Value, uid: u128 },
-    Deliver { to: Address, dedup_id: Option<Name>, input: Input },
+    Start(Start),
+    Deliver { to: Address, dedup_id: Option<Name>, input: Input, or_start: Option<Start> },
     Terminate(Address),
-    Complete { task: TaskId, name: &'static str, value: Value },
+    Pause(Address),
+    Task(TaskId, TaskAction),
+    FetchWork { step: Name, limit: usize },
+    ReportWork(WorkId, StepOutcome),
+    ExtendWork(WorkId),
+    Data(DataRequest),
+    Purge { ended_before: Time },
+}
+
+pub(crate) enum TaskAction {
+    Complete { name: &'static str, value: Value },
+    Take,
+    Release,
+    HandOn(Name),
 }
 
 pub(crate) struct Claimed {
@@ -191,6 +250,7 @@ pub(crate) struct Claimed {
     pub version: Version,
     pub shape: Option<ShapeId>,
     pub read_seq: u64,
+    pub is_held: bool,
     /// An error if an input cannot be read.
     pub contents: Result<(Stored, Vec<Accepted>), String>,
 }
@@ -207,6 +267,9 @@ pub(crate) struct InstanceRow {
     pub process: String,
     pub status: Status,
     pub reason: Option<String>,
+    pub parent: Option<String>,
+    /// For a queued instance, the first of its queue, and that one's status.
+    pub behind: Option<(String, Status)>,
     pub created_at: Time,
     pub updated_at: Time,
     /// Empty before the first turn and after the last.
@@ -218,4 +281,5 @@ pub(crate) struct Contents {
     /// Its mailbox also has the events that no turn has seen yet.
     pub stored: Stored,
     pub result: Option<Value>,
+    pub exposed: Vec<(String, Value)>,
 }

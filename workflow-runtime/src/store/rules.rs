@@ -1,8 +1,10 @@
 //! What every store decides in the same way, once it has locked and read the rows concerned.
 
-use super::{Address, Key};
+use super::{Address, Key, TaskAction};
+use crate::machine::{Datum, Start};
+use crate::time::Time;
 use crate::value::Value;
-use crate::{Error, Status, TaskId};
+use crate::{Actor, Error, Status, TaskInfo};
 
 /// The run that an address or id leads to.
 pub(crate) struct Found {
@@ -35,17 +37,83 @@ pub(crate) fn still_open(at: &Address, found: &Found) -> Result<Key, Error> {
     Ok(found.key)
 }
 
-pub(crate) fn repeated_start(at: &Address, input: &Value, found: Found, stored: &Value) -> Result<Key, Error> {
-    let found = addressed(at, Some(found))?;
-    if input.same_as(stored) { Ok(found.key) } else { Err(Error::InputDiffers { id: at.id.to_string() }) }
+/// `found` has the id that `start` asks for.
+pub(crate) fn repeated_start(start: &Start, found: Found, input: &Value) -> Result<Key, Error> {
+    let id = start.id.to_string();
+    if found.process != *start.process {
+        return Err(Error::WrongProcess { id, expected: start.process.to_string(), actual: found.process });
+    }
+    if start.input.same_as(input) { Ok(found.key) } else { Err(Error::InputDiffers { id }) }
 }
 
-pub(crate) fn completable(id: TaskId, expected: &str, found: Option<(String, TaskState)>) -> Result<(), Error> {
-    match found {
-        None => Err(Error::UnknownTask { id: id.to_string() }),
-        Some((actual, _)) if actual != expected => Err(Error::WrongTask { id, expected: expected.to_owned(), actual }),
-        Some((_, TaskState::Open)) => Ok(()),
-        Some((_, TaskState::Completed)) => Err(Error::TaskCompleted { id }),
-        Some((_, TaskState::Withdrawn)) => Err(Error::TaskWithdrawn { id }),
+/// Whether `actor` may do this to the task. Returns who has the task afterwards.
+pub(crate) fn task_action<'a>(
+    task: &'a TaskInfo,
+    state: TaskState,
+    action: &'a TaskAction,
+    actor: Option<&'a Actor>,
+) -> Result<Option<&'a str>, Error> {
+    let id = task.id;
+    match (state, action) {
+        (_, TaskAction::Complete { name, .. }) if task.name != *name => {
+            return Err(Error::WrongTask { id, expected: (*name).to_owned(), actual: task.name.clone() });
+        }
+        (TaskState::Completed, _) => return Err(Error::TaskCompleted { id }),
+        (TaskState::Withdrawn, _) => return Err(Error::TaskWithdrawn { id }),
+        (TaskState::Open, _) => {}
     }
+    let (name, assignee) = (actor.map(Actor::name), task.assignee.as_deref());
+    let (new_assignee, does_the_work) = match action {
+        TaskAction::Complete { .. } | TaskAction::Take => (name, true),
+        TaskAction::Release => (None, false),
+        TaskAction::HandOn(person) => (Some(&**person), false),
+    };
+    let refuse = |reason: String| Err(Error::NotAllowed { action: format!("work on the task {id}"), reason });
+    // The program itself, and an operator, may move any task. Nobody does another's work.
+    let is_in_charge = actor.is_none_or(Actor::is_operator);
+    match (assignee, &task.role) {
+        _ if let Some(person) = new_assignee.filter(|person| task.excluded.iter().any(|it| it == person)) => {
+            refuse(format!("`{person}` is excluded from it"))
+        }
+        _ if name.is_none() && does_the_work && (!task.excluded.is_empty() || matches!(action, TaskAction::Take)) => {
+            refuse("it matters who does; say who with `acting_as`".to_owned())
+        }
+        (Some(assignee), _) if Some(assignee) != name && (does_the_work || !is_in_charge) => {
+            refuse(format!("`{assignee}` has it"))
+        }
+        (None, Some(role)) if actor.is_some_and(|actor| !actor.has_role(role)) => {
+            refuse(format!("it needs the role `{role}`"))
+        }
+        _ => Ok(new_assignee),
+    }
+}
+
+/// A row of shared data.
+pub(crate) struct DataRow {
+    pub version: i64,
+    pub expires_at: Option<Time>,
+    /// `None` while someone is loading it.
+    pub value: Option<Value>,
+}
+
+impl DataRow {
+    pub fn if_live(self, now: Time) -> Option<Self> {
+        self.expires_at.is_none_or(|at| at > now).then_some(self)
+    }
+}
+
+/// What a reader sees of a live row. A lease is not a value.
+pub(crate) fn datum(row: Option<&DataRow>) -> Datum {
+    match row {
+        Some(DataRow { version, expires_at, value: value @ Some(_) }) => {
+            Datum { value: value.clone(), version: *version, expires_at: *expires_at, ..Datum::default() }
+        }
+        _ => Datum::default(),
+    }
+}
+
+/// Whether a write that expects `version` may replace the live row. That is a value's version, 0 for no
+/// value, or a lease's holder.
+pub(crate) fn version_matches(row: Option<&DataRow>, version: i64) -> bool {
+    datum(row).version == version || row.is_some_and(|row| row.version == version)
 }

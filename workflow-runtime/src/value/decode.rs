@@ -114,10 +114,25 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self.deserialize_any(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(
+    /// Serde would also take a list, by position, which nobody means.
+    fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
         _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.reader.clone().token()? {
+            Token::Array(_) if self.dialect == Dialect::Outside => {
+                Err(de::Error::invalid_type(Unexpected::Seq, &visitor))
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         let mut ahead = self.reader;
@@ -125,8 +140,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             Token::Map(1) => true,
             Token::Str(_) => false,
             Token::U64(_) if self.dialect == Dialect::Record => false,
-            // The visitor words the refusal.
-            _ => return self.deserialize_any(visitor),
+            _ => return Err(ValueError::new(format_args!("expected one of `{}`", variants.join("`, `")))),
         };
         if has_content {
             self.reader = ahead;
@@ -151,7 +165,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     }
 
     forward_to_deserialize_any! {
-        f32 f64 char str string bytes byte_buf unit seq tuple tuple_struct map struct identifier
+        f32 f64 char str string bytes byte_buf unit seq tuple tuple_struct map identifier
     }
 }
 

@@ -54,6 +54,30 @@ impl Encoder {
         self.variant_tag(index, name)
     }
 
+    /// Equal `HashSet`s and `HashMap`s iterate in different orders. Sorting them lets a repeated start, or an
+    /// unchanged variable, be recognised. Serde tells them from ordered ones only by the type that it collects.
+    fn collect<I: IntoIterator>(
+        &mut self,
+        items: I,
+        header: fn(&mut Vec<u8>, usize),
+        add: impl Fn(&mut Compound, I::Item) -> Result,
+    ) -> Result {
+        let name = type_name::<I>().split('<').next().unwrap_or_default();
+        let (is_unordered, items) = (name.ends_with("::HashSet") || name.ends_with("::HashMap"), items.into_iter());
+        let mut all = self.open(header, items.size_hint().0);
+        let mut unsorted = Vec::new();
+        for item in items {
+            let start = all.encoder.out.len();
+            add(&mut all, item)?;
+            if is_unordered {
+                unsorted.push(all.encoder.out.split_off(start));
+            }
+        }
+        unsorted.sort_unstable();
+        all.encoder.out.extend(unsorted.into_iter().flatten());
+        all.close()
+    }
+
     fn open(&mut self, header: fn(&mut Vec<u8>, usize), promised: usize) -> Compound<'_> {
         let start = self.out.len();
         header(&mut self.out, promised);
@@ -224,23 +248,14 @@ impl<'a> Serializer for &'a mut Encoder {
         self.serialize_struct(type_name, len)
     }
 
-    /// Equal `HashSet`s iterate in different orders. Sorting them lets a repeated start be
-    /// recognised, and serde tells a set from a list only by the type that it collects.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
-        let items = items.into_iter();
-        let mut list = self.open(token::write_array, items.size_hint().0);
-        let unordered = type_name::<I>().split('<').next().is_some_and(|it| it.ends_with("::HashSet"));
-        let mut set = Vec::new();
-        for item in items {
-            let start = list.encoder.out.len();
-            list.item(&item)?;
-            if unordered {
-                set.push(list.encoder.out.split_off(start));
-            }
-        }
-        set.sort_unstable();
-        list.encoder.out.extend(set.into_iter().flatten());
-        list.close()
+        self.collect(items, token::write_array, |list, item| list.item(&item))
+    }
+
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(self, entries: I) -> Result {
+        self.collect(entries, token::write_map, |map, (key, value)| {
+            map.item(&key).and_then(|()| map.encoder.nested(&value))
+        })
     }
 }
 

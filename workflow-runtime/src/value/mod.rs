@@ -5,6 +5,7 @@
 
 mod decode;
 mod encode;
+mod outside;
 mod token;
 mod view;
 
@@ -15,12 +16,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::limits;
+pub(crate) use crate::name::Name;
 use decode::Decoder;
 use encode::Encoder;
 use token::{Reader, Token};
-
-/// The name of a process, wait, variable, step, task or event.
-pub(crate) type Name = Arc<str>;
 
 /// What a process can keep while it waits, and what steps, tasks and events carry.
 ///
@@ -60,7 +59,11 @@ enum Dialect {
 impl Value {
     /// Encodes `value`, and proves that it can be read back.
     pub fn of<T: Serialize + DeserializeOwned>(value: &T) -> Result<Self, ValueError> {
-        Self::readable_as::<T>(value)
+        let encoded = Self::unchecked(value)?;
+        match encoded.decode::<T>() {
+            Ok(_) => Ok(encoded),
+            Err(error) => Err(error.prefixed("it can be written but not read back")),
+        }
     }
 
     /// Encodes input from outside, such as parsed JSON. The engine checks it against the Rust type
@@ -72,19 +75,6 @@ impl Value {
     /// Reads the value as a `T`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, ValueError> {
         Decoder::run(&self.bytes, Dialect::Named)
-    }
-
-    pub(crate) fn readable_as<T: DeserializeOwned>(value: &(impl Serialize + ?Sized)) -> Result<Self, ValueError> {
-        let encoded = Self::unchecked(value)?;
-        match encoded.decode::<T>() {
-            Ok(_) => Ok(encoded),
-            Err(error) => Err(error.prefixed("it can be written but not read back")),
-        }
-    }
-
-    /// Checks input from outside against `T`, and returns it as `T` itself would write it.
-    pub(crate) fn conform<T: Data>(&self) -> Result<Self, ValueError> {
-        Self::of(&Decoder::run::<T>(&self.bytes, Dialect::Outside)?)
     }
 
     pub(crate) fn text(text: &str) -> Self {

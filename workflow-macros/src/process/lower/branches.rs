@@ -38,7 +38,7 @@ fn conjuncts(condition: &mut Expr) -> Vec<&mut Expr> {
 }
 
 impl Lowerer {
-    pub(super) fn branches(&mut self, expr: &mut Expr, has_value: bool) -> Expr {
+    pub(super) fn branching(&mut self, expr: &mut Expr, has_value: bool) -> Expr {
         let scope = self.scope.clone();
         let (branching, has_value) = match expr {
             Expr::If(branch) => (self.if_else(branch), has_value && branch.else_branch.is_some()),
@@ -196,11 +196,11 @@ impl Lowerer {
         let (mut arms, mut ends) = (Vec::new(), Vec::new());
         for arm in &mut choice.arms {
             let mut pat = arm.pat.clone();
-            let (next_arm, bound) = self.scan_arm_head(&mut pat);
+            let context = format!("{subject} is {}", source(&arm.pat));
+            let (next_arm, bound) = self.scan_arm_head(&mut pat, &context);
             let code = self.open();
             self.emit_bound(&bound);
-            let value =
-                self.in_context(format!("{subject} is {}", source(&arm.pat)), |this| this.body(&mut arm.body, &bound));
+            let value = self.in_context(context, |this| this.body(&mut arm.body, &bound));
             ends.push(self.end(value));
             arms.push(code!(#pat => { #code }));
             (self.tip, self.scope) = (Tip { node: next_arm, ..start }, scope.clone());
@@ -233,7 +233,7 @@ impl Lowerer {
                 (pat, Some(guard)) if waits(guard) => (pat.clone(), Some(self.new_segment())),
                 _ => (arm.pat.clone(), None),
             };
-            let (next_arm, mut bound) = self.scan_arm_head(&mut pat);
+            let (next_arm, mut bound) = self.scan_arm_head(&mut pat, &context);
             let body = self.open();
             self.emit_bound(&bound);
             arms.extend(code!(#pat => { #body }));

@@ -9,21 +9,21 @@ use super::branches::Branching;
 use super::{Lowerer, span_of, unit, verbatim};
 use crate::process::flow::{NodeId, Op};
 use crate::process::ir::{self, SegmentId, Site, SiteId, SiteKind, VarId, VarKind, number};
-use crate::process::syntax::{Construct, given_name, parsed_macro};
+use crate::process::syntax::{Construct, given_name, is_for_form, parsed_macro};
 use crate::process::tokens::source;
 use crate::runtime;
 
 impl Lowerer {
     /// `node` is set once the thread has stopped.
-    fn site(&mut self, kind: SiteKind, wait: Option<&Expr>, span: Span, resume: SegmentId) -> SiteId {
+    pub(super) fn site(&mut self, kind: SiteKind, wait: Option<&Expr>, span: Span, resume: SegmentId) -> SiteId {
         let label = match wait.and_then(given_name) {
             Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(name), .. })) => name.value(),
             _ if matches!(kind, SiteKind::Shield { .. }) => "shield".to_owned(),
             _ => String::new(),
         };
-        let context = self.context.iter().cloned().chain(wait.map(source)).collect::<Vec<_>>().join("; ");
+        let (conditions, source) = (self.context.join("; "), wait.map(source).unwrap_or_default());
         let (depth, within, wait) = (self.depth, self.within, wait.cloned());
-        self.program.sites.push(Site { kind, label, wait, span, resume, node: 0, depth, within, context });
+        self.program.sites.push(Site { kind, label, wait, span, resume, node: 0, depth, within, conditions, source });
         self.program.sites.len() - 1
     }
 
@@ -34,11 +34,11 @@ impl Lowerer {
     }
 
     /// Stops the thread at `sites`, where it can also be cancelled.
-    fn emit_stop(&mut self, sites: &[SiteId], resumes: &[SegmentId]) -> NodeId {
-        for var in self.scope.vars() {
-            self.program.vars[var].facts.is_in_scope_at_wait = true;
-        }
+    pub(super) fn emit_stop(&mut self, sites: &[SiteId], resumes: &[SegmentId]) -> NodeId {
         let (stop, node) = self.stop(resumes);
+        for var in self.scope.vars() {
+            self.program.vars[var].guard.iter_mut().for_each(|guard| guard.waits.push(node));
+        }
         self.emit(stop);
         if let Some(cancelled) = self.on_cancel {
             self.program.flow.edge(node, cancelled);
@@ -80,30 +80,38 @@ impl Lowerer {
         let path = parsed_macro(&call).map(|mac| mac.path.clone());
         let span = span_of(&path);
         // The user's import of the macro stays in use, and an editor finds its documentation.
-        let finish = |checked: TokenStream| verbatim(code_at!(span=> ({ #path!(@compiled); #checked })));
-        match construct {
+        let finish = |checked: TokenStream| {
+            // What one branch assigns, another may read.
+            let allow = matches!(construct, Construct::Parallel | Construct::Meanwhile)
+                .then(|| code!(#[allow(unused_assignments)]));
+            verbatim(code_at!(span=> ({ #path!(@compiled); #allow { #checked } })))
+        };
+        let (checked, rest) = match construct {
             Construct::Race => {
                 let scope = self.scope.clone();
                 let (checked, branching) = self.race(&mut call);
                 *expr = finish(checked);
-                self.join(branching, scope, has_value.then_some(expr))
+                return self.join(branching, scope, has_value.then_some(expr));
             }
-            Construct::CancelOn => {
-                let (checked, rest) = self.cancel_on(&mut call, span);
-                *expr = finish(checked);
-                rest
-            }
-            Construct::Shield => {
-                let (body, after) = (self.new_segment(), self.new_segment());
-                let site = self.site(SiteKind::Shield { body }, None, span, after);
-                self.enter(&[site], &[body]);
-                let value = self.thread(site, body, after, None, &mut call.args[0]);
-                let checked = &call.args[0];
-                *expr = finish(code!(#checked));
-                self.begin(after);
-                value.map_or_else(unit, |value| verbatim(self.received(value, 0)))
-            }
-        }
+            Construct::CancelOn => self.cancel_on(&mut call, span),
+            Construct::Parallel if is_for_form(&call) => self.each(&mut call.args, span, has_value),
+            Construct::Parallel => self.parallel(&mut call, span, has_value),
+            Construct::Meanwhile => self.meanwhile(&mut call, span),
+            Construct::Until => (self.until(&call.args[0], span), unit()),
+            Construct::Shield => self.shield(&mut call.args[0], span),
+        };
+        *expr = finish(checked);
+        rest
+    }
+
+    fn shield(&mut self, body: &mut Expr, span: Span) -> (TokenStream, Expr) {
+        let (start, after) = (self.new_segment(), self.new_segment());
+        let site = self.site(SiteKind::Shield { body: start }, None, span, after);
+        self.emit_enter(site);
+        self.emit_stop(&[site], &[start]);
+        let value = self.thread(site, start, &[after], None, true, |this| (this.body(body, &[]), body));
+        self.begin(after);
+        (code!(#body), value.map_or_else(unit, |value| verbatim(self.received(value, 0))))
     }
 
     fn race(&mut self, race: &mut ExprCall) -> (TokenStream, Branching) {
@@ -152,17 +160,18 @@ impl Lowerer {
         let (body, after) = (self.new_segment(), self.new_segment());
         let trigger = self.site(SiteKind::Trigger, Some(&written), span_of(&written), after);
         let site = self.site(SiteKind::CancelOn { body, trigger }, None, span, after);
-        let context = self.program.sites[trigger].context.clone();
-        self.program.sites[site].context = context;
+        self.program.sites[site].source = source(&written);
         let wait = self.scanned(written.clone());
         self.emit(Self::arm(trigger, &wait));
-        self.enter(&[site, trigger], &[body, after]);
+        self.emit_enter(site);
+        self.emit_stop(&[site, trigger], &[body, after]);
 
         let cancelled = self.program.flow.add(Op::Pass);
         for next in self.on_cancel.into_iter().chain([self.program.segments[after].entry]) {
             self.program.flow.edge(cancelled, next);
         }
-        let value = self.thread(site, body, after, Some(cancelled), &mut call.args[1]);
+        let (start, body) = (body, &mut call.args[1]);
+        let value = self.thread(site, start, &[after], Some(cancelled), true, |this| (this.body(body, &[]), body));
         self.begin(after);
         let (body, stub, answer) = (&call.args[1], Self::stub(trigger, &written), Self::answer(trigger, span));
         let (checked, ok) = if let Some(value) = value {
@@ -170,50 +179,50 @@ impl Lowerer {
             (checked, self.received(value, 0))
         } else {
             // The body never ends, so the type of `Ok` is whatever its use needs, or else the never type.
-            let var = self.temporary(VarKind::Temporary, "value", span, String::new());
-            self.program.vars[var].facts.has_witness = true;
-            let witness = ir::witness(var);
-            let checked = code! {
-                #[allow(unreachable_code)]
-                if #rt::diverge() { #witness.pass(loop {}); }
-                match #stub { __cut if #rt::diverge() => #witness.err(__cut), _ => #body }
-            };
+            let (witness, fallback) = self.never_typed(span);
+            let checked = code!(#fallback match #stub { __cut if #rt::diverge() => #witness.err(__cut), _ => #body });
             (checked, code!(#witness.any()))
         };
         let rest = code!((if __frame.unwrap_ok() { ::core::result::Result::Ok(#ok) } else { ::core::result::Result::Err(#answer) }));
         (checked, verbatim(rest))
     }
 
-    /// Stops the thread to enter the construct at the first of `sites`.
-    fn enter(&mut self, sites: &[SiteId], resumes: &[SegmentId]) {
-        let index = number(sites[0]);
+    pub(super) fn emit_enter(&mut self, site: SiteId) {
+        let index = number(site);
         self.emit(code!(__frame.enter(#index);));
-        self.emit_stop(sites, resumes);
     }
 
-    /// Lowers the body of a construct. Returns what carries its value to `after`, if it can end.
-    fn thread(
+    /// Lowers the body of a construct, which leads on to `next`. `lower` returns the rest of its value, and its
+    /// checked copy. The result is what carries that value, unless the body never ends.
+    pub(super) fn thread<'a>(
         &mut self,
         site: SiteId,
         start: SegmentId,
-        after: SegmentId,
+        next: &[SegmentId],
         on_cancel: Option<NodeId>,
-        body: &mut Expr,
+        is_wanted: bool,
+        lower: impl FnOnce(&mut Self) -> (Expr, &'a mut Expr),
     ) -> Option<VarId> {
         let outer = (self.depth, self.within.replace(site), std::mem::replace(&mut self.on_cancel, on_cancel));
         self.depth += 1;
         self.begin(start);
-        let span = span_of(body);
-        let value = self.body(body, &[]);
+        let (value, body) = lower(self);
         let value = self.scanned(value);
-        let result = self.is_reachable().then(|| self.temporary(VarKind::Temporary, "value", span, String::new()));
+        let result =
+            self.is_reachable().then(|| self.temporary(VarKind::Temporary, "value", span_of(body), String::new()));
         if let Some(var) = result {
-            self.program.vars[var].facts.is_encoded = true;
             self.pin_temporary(var, body);
             self.emit_value(result, &value);
-            self.use_var(var);
-            let (slot, ident, (stop, _)) = (ir::slot(var), ir::temporary(var), self.stop(&[after]));
-            self.emit(code!(#slot.finish(__frame, &#ident); #stop));
+            if is_wanted {
+                self.program.vars[var].facts.is_encoded = true;
+                self.use_var(var);
+            }
+            let (slot, ident, (stop, _)) = (ir::slot(var), ir::temporary(var), self.stop(next));
+            self.emit(if is_wanted {
+                code!(#slot.finish(__frame, &#ident); #stop)
+            } else {
+                code!(__frame.finish_without_value(); #stop)
+            });
         } else {
             self.emit_dead_end(&value);
         }

@@ -32,7 +32,7 @@ struct Destination {
     value: Option<VarId>,
     depth: u16,
     within: Option<SiteId>,
-    context: String,
+    conditions: String,
     /// Where the machine resumes after a jump out of a construct, once one needs it.
     site: Option<SiteId>,
 }
@@ -57,9 +57,9 @@ impl Lowerer {
         value: Option<VarId>,
         again: Option<SegmentId>,
     ) {
-        let (depth, within, context) = (self.depth, self.within, self.context.join("; "));
+        let (depth, within, conditions) = (self.depth, self.within, self.context.join("; "));
         let landing = |segment, value| {
-            Landing::Segment(Destination { segment, value, depth, within, context: context.clone(), site: None })
+            Landing::Segment(Destination { segment, value, depth, within, conditions: conditions.clone(), site: None })
         };
         let label = label.map(|label| label_name(&label.name));
         self.targets.push(Target {
@@ -75,6 +75,15 @@ impl Lowerer {
             |target: &&mut Target| if label.is_some() { target.label == label } else { target.on_continue.is_some() };
         let target = self.targets.iter_mut().rev().find(is_meant)?;
         if is_break { Some(&mut target.on_break) } else { target.on_continue.as_mut() }
+    }
+
+    /// A macro may hide a `break` or `continue`. Out of a loop that waits, rustc refuses that.
+    pub(super) fn may_jump(&mut self) {
+        for is_break in [false, true] {
+            if let Some(&mut Landing::Native(node)) = self.landing(None, is_break) {
+                self.program.flow.edge(self.tip.node, node);
+            }
+        }
     }
 
     pub(super) fn scan_jump(&mut self, jump: &mut Expr) {
@@ -130,7 +139,7 @@ impl Lowerer {
         let (stop, _) = self.stop(&[resume]);
         let entry = self.program.segments[resume].entry;
         if is_new {
-            let Destination { depth, within, context, .. } = destination.clone();
+            let Destination { depth, within, conditions, .. } = destination.clone();
             self.program.segments[resume].scope = self.program.segments[destination.segment].scope.clone();
             let label = label.to_owned();
             self.program.sites.push(ir::Site {
@@ -142,7 +151,8 @@ impl Lowerer {
                 node: entry,
                 depth,
                 within,
-                context,
+                conditions,
+                source: String::new(),
             });
         }
         if !was_reachable && self.program.flow.is_reachable(entry) {
@@ -154,6 +164,13 @@ impl Lowerer {
             }
             self.emit_goto(destination.segment);
             (self.tip, self.scope) = (tip, scope);
+        }
+        // The branch may get here before its siblings have done anything.
+        for branch in self.branches() {
+            let fork = self.program.forks[branch.fork];
+            if fork.depth >= destination.depth && self.program.flow.is_reachable(entry) {
+                self.program.flow.edge(fork.aborts, entry);
+            }
         }
         code!(#request #stop)
     }

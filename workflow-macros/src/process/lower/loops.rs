@@ -105,6 +105,7 @@ impl Lowerer {
                     }
                 },
             );
+            self.emit_bound(&bound);
         } else {
             let items = self.temporary(VarKind::Items, "items", span, origin.clone());
             let position = self.temporary(VarKind::Position, "position", span, origin.clone());
@@ -115,29 +116,36 @@ impl Lowerer {
             (head, exit) = self.enter_loop(it.label.as_ref(), None);
             self.use_var(items);
             let (done, ident) = (self.next_round(position, exit), ir::temporary(position));
-            bound = self.bind(pat, &origin);
-            for &var in &bound {
-                self.program.vars[var].facts.is_encoded = true;
-            }
-            let [add, receive, width] =
-                [Hole::AddItem, Hole::ReceiveItem, Hole::ItemWidth].map(|hole| self.hole(hole(bound.clone())));
-            self.emit_at(
-                drain,
-                code! {
-                    let mut __items = #rt::Items::default();
-                    for #pat in (#iterable) { __items.begin_item(); #add }
-                    #rest
-                },
-            );
             let (outer, round) = (self.tip.code, self.open());
+            bound = self.bind_item(pat, &origin);
+            self.program.vars[items].item.clone_from(&bound);
+            let (fill, width) = (self.drain(pat, &iterable, &bound), self.hole(Hole::ItemWidth(bound.clone())));
+            self.emit_at(drain, code!(#fill #rest));
             self.emit_at(
                 outer,
-                code!(if #rt::Items::next(__frame, #index, &mut #ident, #width) { #receive #round } else { #done }),
+                code!(if #rt::Items::next(__frame, #index, &mut #ident, #width) { #round } else { #done }),
             );
         }
-        self.emit_bound(&bound);
         self.loop_body(&mut it.body, &bound, origin, head);
         self.leave_target(exit, None)
+    }
+
+    /// The statements that fill `__items` with the variables of each item.
+    pub(super) fn drain(&mut self, pat: &syn::Pat, iterable: &Expr, bound: &[VarId]) -> proc_macro2::TokenStream {
+        let (rt, add) = (runtime(), self.hole(Hole::AddItem(bound.to_vec())));
+        code!(let mut __items = #rt::Items::default(); for #pat in (#iterable) { __items.begin_item(); #add })
+    }
+
+    /// Binds those variables from the item that the frame holds.
+    pub(super) fn bind_item(&mut self, pat: &syn::Pat, origin: &str) -> Vec<VarId> {
+        let bound = self.bind(pat, origin);
+        for &var in &bound {
+            self.program.vars[var].facts.is_encoded = true;
+        }
+        let receive = self.hole(Hole::ReceiveItem(bound.clone()));
+        self.emit(code!(#receive));
+        self.emit_bound(&bound);
+        bound
     }
 
     /// Returns the statements for when there is no further round.

@@ -15,15 +15,17 @@
 //! Code with no wait in it is passed through as written, after [`scan`] has noted what it uses.
 
 mod branches;
+mod concurrent;
 mod constructs;
 mod jumps;
 mod loops;
+mod macros;
 mod names;
 mod operands;
 mod scan;
 mod statements;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -32,7 +34,7 @@ use syn::{Block, Expr};
 pub use statements::refuse_if_unawaited;
 
 use super::flow::{Flow, NodeId, Op};
-use super::ir::{self, Hole, HoleId, Program, Scope, Segment, SegmentId, SiteId, VarId, VarKind};
+use super::ir::{self, Branch, Hole, HoleId, Program, Scope, Segment, SegmentId, SiteId, VarId, VarKind};
 use super::syntax::{Construct, waits};
 use crate::signature::Function;
 use crate::{Errors, runtime};
@@ -56,6 +58,10 @@ struct Lowerer {
     is_in_closure: bool,
     /// Counts the changes that scanning has made to the user's code.
     rewrites: usize,
+    /// Shared variables that are read before a wait, for use after it.
+    stale_reads: Vec<(VarId, Vec<Branch>, Span)>,
+    /// The shared variables of each `until!`.
+    conditions: Vec<(Vec<VarId>, Vec<Branch>, Span)>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,8 +82,14 @@ fn unit() -> Expr {
 
 /// Leaves `body` as its checked copy.
 pub fn lower(function: &Function, body: &mut Block) -> syn::Result<Program> {
-    let program =
-        Program { vars: Vec::new(), segments: Vec::new(), sites: Vec::new(), holes: Vec::new(), flow: Flow::new() };
+    let program = Program {
+        vars: Vec::new(),
+        segments: Vec::new(),
+        sites: Vec::new(),
+        forks: Vec::new(),
+        holes: Vec::new(),
+        flow: Flow::new(),
+    };
     let mut lowerer = Lowerer {
         program,
         errors: Errors::default(),
@@ -90,8 +102,11 @@ pub fn lower(function: &Function, body: &mut Block) -> syn::Result<Program> {
         context: Vec::new(),
         is_in_closure: false,
         rewrites: 0,
+        stale_reads: Vec::new(),
+        conditions: Vec::new(),
     };
     lowerer.function(function, body);
+    lowerer.check_shared_variables();
     lowerer.errors.finish()?;
     Ok(lowerer.program)
 }
@@ -132,7 +147,7 @@ impl Lowerer {
         }
         match expr {
             Expr::Await(_) => self.wait(expr),
-            Expr::If(_) | Expr::Match(_) | Expr::Block(_) => self.branches(expr, true),
+            Expr::If(_) | Expr::Match(_) | Expr::Block(_) => self.branching(expr, true),
             Expr::Binary(lazy) if matches!(lazy.op, syn::BinOp::And(_) | syn::BinOp::Or(_)) && waits(&lazy.right) => {
                 self.lazy_boolean(expr)
             }
@@ -197,7 +212,14 @@ impl Lowerer {
         let (entry, code) = (self.program.flow.add(Op::Pass), self.program.holes.len());
         self.hole(Hole::Code(TokenStream::new()));
         let (mentions, defines) = (BTreeSet::new(), BTreeSet::new());
-        self.program.segments.push(Segment { entry, scope: self.scope.clone(), code, mentions, defines });
+        self.program.segments.push(Segment {
+            entry,
+            scope: self.scope.clone(),
+            code,
+            mentions,
+            defines,
+            writes: BTreeMap::new(),
+        });
         self.program.segments.len() - 1
     }
 

@@ -6,8 +6,11 @@ use syn::{Expr, Pat, PatIdent};
 
 use super::Lowerer;
 use crate::process::flow::Op;
-use crate::process::ir::{self, Entry, Facts, Var, VarId, VarKind};
+use crate::process::ir::{self, Entry, Facts, Guard, Var, VarId, VarKind};
 use crate::process::tokens::{hygiene, name};
+
+/// Calls whose result may be a guard. Its type decides; this only saves checking every variable.
+const LOCKING: [&str; 7] = ["lock(", "lock_owned(", ".read()", ".write()", ".borrow_mut()", ".enter", "acquire"];
 
 /// The names that a pattern binds.
 pub fn bindings(pat: &Pat) -> Vec<&PatIdent> {
@@ -44,7 +47,7 @@ pub fn bindings(pat: &Pat) -> Vec<&PatIdent> {
 impl Lowerer {
     fn add_var(&mut self, ident: Ident, name: String, kind: VarKind, span: Span, origin: String) -> VarId {
         let facts = Facts { is_mut: matches!(kind, VarKind::Cursor | VarKind::Position), ..Facts::default() };
-        let (hygiene, depth) = (hygiene(&ident), self.depth);
+        let (hygiene, depth, branches) = (hygiene(&ident), self.depth, self.branches().len());
         self.program.vars.push(Var {
             ident,
             name,
@@ -55,6 +58,10 @@ impl Lowerer {
             origin,
             facts,
             partial_moves: Vec::new(),
+            item: Vec::new(),
+            branches,
+            accesses: Vec::new(),
+            guard: None,
         });
         self.program.vars.len() - 1
     }
@@ -70,7 +77,9 @@ impl Lowerer {
             vars[hidden].facts.is_shadowed = true;
             vars[var].facts.shadows = true;
         }
-        vars[var].facts.looks_like_guard = kind == VarKind::Local && vars[var].name.starts_with('_');
+        let takes_a_lock = LOCKING.iter().any(|call| origin.contains(call));
+        vars[var].guard =
+            (kind == VarKind::Local && (takes_a_lock || vars[var].name.contains("guard"))).then(Guard::default);
         self.scope.push(Entry::Var(var));
         var
     }
@@ -110,8 +119,25 @@ impl Lowerer {
     pub(super) fn use_var(&mut self, var: VarId) {
         self.step(Op::Use(var));
         self.program.vars[var].facts.is_used = true;
+        self.note_access(var, false);
         if self.program.vars[var].kind != VarKind::Items {
             self.program.segments[self.tip.segment].mentions.insert(var);
+        }
+    }
+
+    fn note_access(&mut self, var: VarId, is_write: bool) {
+        let access = (self.branches(), is_write);
+        let shared = &mut self.program.vars[var];
+        if access.0.len() > shared.branches && !shared.accesses.contains(&access) {
+            shared.accesses.push(access);
+        }
+    }
+
+    /// The use just noted may change the variable. If it may also put a reference into it, it `stores`.
+    pub(super) fn note_write(&mut self, var: VarId, stores: bool) {
+        self.note_access(var, true);
+        if stores {
+            self.program.segments[self.tip.segment].writes.insert(var, self.tip.node);
         }
     }
 
@@ -123,6 +149,7 @@ impl Lowerer {
 
     pub(super) fn define(&mut self, var: VarId) {
         self.step(Op::Define(var));
+        self.note_write(var, true);
         let segment = &mut self.program.segments[self.tip.segment];
         segment.mentions.insert(var);
         segment.defines.insert(var);

@@ -6,11 +6,11 @@
 
 use syn::{Expr, UnOp};
 
-use super::scan::{is_comparison, is_compound_assignment};
+use super::scan::{is_comparison, is_compound_assignment, place_root};
 use super::{Lowerer, span_of, verbatim};
 use crate::process::ir::{self, VarId, VarKind};
 use crate::process::syntax::{is_formatting, parsed_macro, restore_macro, waits};
-use crate::process::tokens::{bare_name, last_name, mentions, source};
+use crate::process::tokens::{bare_name, last_name, source};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -68,6 +68,16 @@ fn operands(expr: &mut Expr) -> Vec<(&mut Expr, Role)> {
     }
 }
 
+/// Standard methods that lead to a place or a view of their receiver, whose result could not be saved.
+fn only_borrows(call: &syn::ExprMethodCall) -> bool {
+    const NAMES: &str =
+        "entry or_default or_insert iter iter_mut chars keys values display as_mut get_mut last_mut first_mut";
+    match &*call.receiver {
+        Expr::MethodCall(inner) if call.method == "unwrap" || call.method == "expect" => only_borrows(inner),
+        _ => NAMES.split(' ').any(|name| call.method == name),
+    }
+}
+
 /// `Point { x }` has to become `Point { x: saved }`.
 fn spell_out_fields(expr: &mut Expr) {
     if let Expr::Struct(literal) = expr {
@@ -83,6 +93,14 @@ fn spell_out_fields(expr: &mut Expr) {
 
 impl Lowerer {
     pub(super) fn operands(&mut self, expr: &mut Expr) -> Expr {
+        // `total = add(total).await` reads before the wait too.
+        if let Expr::Assign(assign) = &*expr
+            && let Some(target) = place_root(&assign.left).and_then(|name| self.resolve(name))
+            && self.shared_among(&assign.right).contains(&target)
+            && waits(&assign.right)
+        {
+            self.note_stale_reads(&verbatim(place_root(&assign.left)));
+        }
         let mut rest = expr.clone();
         let mut originals = operands(&mut rest);
         let Some(last_wait) = originals.iter().rposition(|(operand, _)| waits(operand)) else {
@@ -104,21 +122,36 @@ impl Lowerer {
         rest
     }
 
+    fn note_stale_reads(&mut self, operand: &Expr) {
+        for var in self.shared_among(operand) {
+            if !self.stale_reads.iter().any(|(noted, branches, _)| *noted == var && *branches == self.branches()) {
+                self.stale_reads.push((var, self.branches(), span_of(operand)));
+            }
+        }
+    }
+
     /// Makes `value` give the same after the waits in `later` as it would give now.
     fn keep(&mut self, checked: &mut Expr, value: &mut Expr, role: Role, later: &proc_macro2::TokenStream) {
-        let is_touched = |var: VarId| mentions(later, &self.program.vars[var].name);
+        if role != Role::Place {
+            self.note_stale_reads(value);
+        }
+        let touched = self.vars_among(later);
+        let is_touched = |var: VarId| touched.contains(&var);
+        let may_change = |var: VarId| self.program.vars[var].facts.is_mut && is_touched(var);
         let is_lasting = match (&*value, self.root(value)) {
-            (Expr::Lit(_) | Expr::Closure(_) | Expr::Const(_) | Expr::Infer(_), _) | (_, Some(None)) => true,
+            (Expr::Closure(it), _) => it.capture.is_none() || !self.vars_among(&code!(#it)).into_iter().any(may_change),
+            (Expr::Lit(_) | Expr::Const(_) | Expr::Infer(_), _) | (_, Some(None)) => true,
             (Expr::Macro(it), _) => matches!(&*last_name(&it.mac.path), "concat" | "stringify" | "env" | "include_str"),
             (_, Some(Some(var))) => match role {
                 Role::Place => true,
-                Role::Compared => !self.program.vars[var].facts.is_mut || !is_touched(var),
+                Role::Compared => !may_change(var),
                 Role::Value => !is_touched(var),
             },
             _ => false,
         };
         let is_path_to_place = match value {
             Expr::Reference(_) | Expr::Paren(_) | Expr::Range(_) => true,
+            Expr::MethodCall(call) => role == Role::Place && only_borrows(call),
             Expr::Field(_) | Expr::Index(_) | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => {
                 role != Role::Value && self.root(value).is_none()
             }

@@ -3,24 +3,24 @@
 //! It changes only three things: a `break` or `continue` that leaves the segment, an assignment that
 //! initialises a variable, and each loop, which checks whether it has been told to stop.
 
-use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Block, Expr, Item, Label, Local, Macro, Pat, Stmt, Token};
+use syn::{BinOp, Block, Expr, Item, Label, Local, Macro, Pat, Stmt};
 
+use super::macros::must_diverge;
 use super::names::bindings;
 use super::{Lowerer, verbatim};
 use crate::process::flow::{NodeId, Op};
 use crate::process::ir::{Entry, Hole, VarId};
-use crate::process::syntax::is_formatting;
-use crate::process::tokens::{bare_name, captures, flattened, is_punct, last_name, name, source};
+use crate::process::tokens::{bare_name, name, source};
 
 /// What happens to the value of a place.
 #[derive(Clone, Copy, PartialEq)]
-enum Access {
-    /// It is only borrowed or written to.
+pub(super) enum Access {
+    /// It is only borrowed.
     InPlace,
+    /// It is assigned to, or borrowed mutably.
+    Write,
     /// It may be moved, whole.
     Value,
     /// Parts of it may be moved.
@@ -54,22 +54,52 @@ impl Lowerer {
         self.access(expr, Access::Parts);
     }
 
-    fn access(&mut self, expr: &mut Expr, access: Access) {
-        let inner = if access == Access::InPlace { Access::InPlace } else { Access::Parts };
+    pub(super) fn access(&mut self, expr: &mut Expr, access: Access) {
+        let is_in_place = matches!(access, Access::InPlace | Access::Write);
+        let inner = if is_in_place { access } else { Access::Parts };
         match expr {
             Expr::Paren(paren) => self.access(&mut paren.expr, access),
             Expr::Field(field) => self.access(&mut field.base, inner),
             Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => self.access(expr, access),
             Expr::Index(index) => {
-                self.access(&mut index.expr, Access::InPlace);
+                self.access(&mut index.expr, if is_in_place { access } else { Access::InPlace });
                 self.visit_expr_mut(&mut index.index);
             }
-            Expr::Path(_) => match bare_name(expr).and_then(|ident| self.resolve(ident)) {
-                Some(var) if access == Access::Parts => self.use_part(var),
-                Some(var) => self.use_var(var),
-                None => {}
-            },
+            Expr::Path(_) => {
+                let Some(var) = bare_name(expr).and_then(|ident| self.resolve(ident)) else { return };
+                if access == Access::Parts {
+                    self.use_part(var);
+                } else {
+                    self.use_var(var);
+                }
+                if access == Access::Write {
+                    self.note_write(var, true);
+                } else if let (false, Some(guard)) = (is_in_place, &mut self.program.vars[var].guard) {
+                    guard.moves.push(self.tip.node);
+                }
+            }
             _ => self.visit_expr_mut(expr),
+        }
+    }
+
+    /// Only the method's name can hint at how it takes its receiver.
+    fn scan_method_call(&mut self, call: &mut syn::ExprMethodCall) {
+        const READING: &str = "len is_empty clone iter get first last contains contains_key is_some is_none is_ok is_err \
+            keys values to_string to_owned to_vec as_ref as_str as_deref min max";
+        let root = place_root(&call.receiver).and_then(|ident| self.resolve(ident));
+        let moves = root.and_then(|var| Some(self.program.vars[var].guard.as_ref()?.moves.len()));
+        self.access(&mut call.receiver, Access::Value);
+        // A guard is used through its methods all the time, and seldom given up by one.
+        if let (Some(moves), Some(guard)) = (moves, root.and_then(|var| self.program.vars[var].guard.as_mut())) {
+            guard
+                .moves
+                .truncate(moves + usize::from(matches!(&*call.method.to_string(), "unwrap" | "expect" | "exit")));
+        }
+        call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        if let Some(var) =
+            root.filter(|&var| self.program.vars[var].facts.is_mut && !READING.split(' ').any(|it| call.method == it))
+        {
+            self.note_write(var, !self.vars_among(&call.args.to_token_stream()).is_empty());
         }
     }
 
@@ -118,10 +148,13 @@ impl Lowerer {
         let matched = self.tip.node;
         let vars = self.bind_names(whole.map_or_else(|| bindings(untyped), |whole| vec![whole]), origin);
         for &var in &vars {
-            let facts = &mut self.program.vars[var].facts;
-            facts.is_declared_first = local.init.is_none();
-            facts.looks_like_guard |=
-                whole.is_some() && local.init.as_ref().is_some_and(|init| takes_a_lock(&init.expr));
+            let var = &mut self.program.vars[var];
+            var.facts.is_declared_first = local.init.is_none();
+            var.facts.is_closure = local.init.as_ref().is_some_and(|init| matches!(*init.expr, Expr::Closure(_)))
+                && matches!(local.pat, Pat::Ident(_));
+            if var.name.starts_with('_') {
+                var.guard.get_or_insert_default();
+            }
         }
         (matched, vars)
     }
@@ -147,10 +180,9 @@ impl Lowerer {
             _ => match bare_name(target).and_then(|ident| self.resolve(ident)) {
                 Some(var) if !self.is_in_closure => {
                     self.define(var);
-                    self.program.vars[var].facts.is_assigned = true;
                     assigned.push(var);
                 }
-                _ => self.access(target, Access::InPlace),
+                _ => self.access(target, Access::Write),
             },
         }
     }
@@ -169,7 +201,7 @@ impl Lowerer {
         self.scan_scrutinee(&mut choice.expr);
         let (scope, mut ends) = (self.scope.clone(), Vec::new());
         for arm in &mut choice.arms {
-            let (next_arm, _) = self.scan_arm_head(&mut arm.pat);
+            let (next_arm, _) = self.scan_arm_head(&mut arm.pat, "");
             self.visit_expr_mut(&mut arm.body);
             ends.push(std::mem::replace(&mut self.tip.node, next_arm));
             self.scope = scope.clone();
@@ -178,10 +210,10 @@ impl Lowerer {
     }
 
     /// Returns where the next arm is tried, and the variables that this one binds.
-    pub(super) fn scan_arm_head(&mut self, pat: &mut Pat) -> (NodeId, Vec<VarId>) {
+    pub(super) fn scan_arm_head(&mut self, pat: &mut Pat, origin: &str) -> (NodeId, Vec<VarId>) {
         let mismatch = self.tip.node;
         let (pat, guard) = split_guard(pat);
-        let mut vars = self.bind(pat, &source(pat));
+        let mut vars = self.bind(pat, origin);
         let refusal = guard.map(|guard| self.scan_condition(guard, &mut vars));
         (self.program.flow.merge([mismatch].into_iter().chain(refusal)), vars)
     }
@@ -204,86 +236,28 @@ impl Lowerer {
     }
 
     /// Scans code that may or may not run.
-    fn maybe(&mut self, scan: impl FnOnce(&mut Self)) {
+    pub(super) fn maybe(&mut self, scan: impl FnOnce(&mut Self)) {
         let skipped = self.tip.node;
         scan(self);
         self.tip.node = self.program.flow.merge([skipped, self.tip.node]);
     }
 
-    fn scan_closure(&mut self, scan: impl FnOnce(&mut Self)) {
+    pub(super) fn scan_closure(&mut self, scan: impl FnOnce(&mut Self)) {
         let outer =
             (self.scope.clone(), std::mem::take(&mut self.targets), std::mem::replace(&mut self.is_in_closure, true));
         self.maybe(scan);
         (self.scope, self.targets, self.is_in_closure) = outer;
     }
-
-    /// The variables that unparsed tokens may name.
-    fn vars_among(&self, tokens: &TokenStream) -> Vec<VarId> {
-        let (tokens, mut vars) = (flattened(tokens), Vec::new());
-        for (index, token) in tokens.iter().enumerate() {
-            let before = |distance| tokens.get(index.wrapping_sub(distance));
-            let is_member = is_punct(before(1), '.') && !is_punct(before(2), '.');
-            match token {
-                TokenTree::Ident(ident)
-                    if is_punct(tokens.get(index + 1), '!') && self.macro_vars(&name(ident)).is_some() =>
-                {
-                    vars.extend(self.macro_vars(&name(ident)).into_iter().flatten());
-                }
-                TokenTree::Ident(ident) if !is_member && !is_punct(before(1), '$') => {
-                    // `name = value` is a label, as in a log line, unless the variable can be assigned.
-                    let is_label = matches!(tokens.get(index + 1), Some(TokenTree::Punct(it))
-                        if it.as_char() == '=' && !is_punct(tokens.get(index + 2), '=') && !is_punct(tokens.get(index + 2), '>'));
-                    let can_be_assigned = |&var: &VarId| self.program.vars[var].facts.is_mut;
-                    vars.extend(self.resolve(ident).filter(|var| !is_label || can_be_assigned(var)));
-                }
-                TokenTree::Literal(literal) => vars.extend(captures(literal).iter().filter_map(|it| self.resolve(it))),
-                _ => {}
-            }
-        }
-        vars
-    }
-
-    fn macro_vars(&self, wanted: &str) -> Option<&[VarId]> {
-        self.scope.iter().find_map(|entry| match entry {
-            Entry::Macro { name, vars, .. } if name == wanted => Some(&vars[..]),
-            _ => None,
-        })
-    }
-
-    fn scan_macro_arguments(&mut self, macro_name: &str, arguments: &mut Punctuated<Expr, Token![,]>) {
-        let is_formatting = is_formatting(macro_name);
-        let labels: Vec<_> = (arguments.iter())
-            .filter_map(
-                |argument| if let Expr::Assign(named) = argument { bare_name(&named.left).cloned() } else { None },
-            )
-            .collect();
-        for argument in arguments {
-            match argument {
-                Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) if macro_name != "vec" => {
-                    let captured = captures(&text.token()).into_iter().filter(|it| !labels.contains(it));
-                    for var in captured.filter_map(|it| self.resolve(&it)).collect::<Vec<_>>() {
-                        self.use_var(var);
-                    }
-                }
-                Expr::Assign(named) if is_formatting => self.access(&mut named.right, Access::InPlace),
-                _ if is_formatting => self.access(argument, Access::InPlace),
-                // An unknown macro may evaluate it any number of times, or match on it.
-                _ => self.maybe(|this| this.access(argument, Access::Parts)),
-            }
-        }
-    }
 }
 
-/// Whether this is a call such as `mutex.lock().unwrap()`.
-fn takes_a_lock(init: &Expr) -> bool {
-    match init {
-        Expr::Try(attempt) => takes_a_lock(&attempt.expr),
-        Expr::MethodCall(call) => match &*call.method.to_string() {
-            "unwrap" | "expect" => takes_a_lock(&call.receiver),
-            "lock" | "try_lock" | "read" | "write" | "borrow_mut" | "enter" | "entered" => call.args.is_empty(),
-            _ => false,
-        },
-        _ => false,
+/// The name that a place such as `a.b[0]` starts from.
+pub fn place_root(place: &Expr) -> Option<&proc_macro2::Ident> {
+    match place {
+        Expr::Field(syn::ExprField { base: inner, .. })
+        | Expr::Index(syn::ExprIndex { expr: inner, .. })
+        | Expr::Paren(syn::ExprParen { expr: inner, .. })
+        | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => place_root(inner),
+        _ => bare_name(place),
     }
 }
 
@@ -303,43 +277,14 @@ impl VisitMut for Lowerer {
     }
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
-        let macro_name = last_name(&mac.path);
-        let arguments = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        match arguments {
-            _ if matches!(&*macro_name, "stringify" | "cfg" | "concat") => {}
-            // The second argument of `matches!` is a pattern, though it may parse as an expression.
-            _ if macro_name == "matches" => {
-                let parts = mac.parse_body_with(|input: syn::parse::ParseStream| {
-                    let (value, _, rest) =
-                        (input.parse::<Expr>()?, input.parse::<Token![,]>()?, input.parse::<TokenStream>()?);
-                    Ok(code!(match #value { #rest => () }))
-                });
-                if let Ok(mut choice) = parts.and_then(syn::parse2::<Expr>) {
-                    self.scan_closure(|this| this.visit_expr_mut(&mut choice));
-                } else {
-                    self.vars_among(&mac.tokens).into_iter().for_each(|var| self.use_part(var));
-                }
-            }
-            Ok(mut arguments) => {
-                let rewrites = self.rewrites;
-                self.scan_macro_arguments(&macro_name, &mut arguments);
-                if self.rewrites != rewrites {
-                    mac.tokens = arguments.into_token_stream();
-                }
-            }
-            Err(_) => self.vars_among(&mac.tokens).into_iter().for_each(|var| self.use_part(var)),
-        }
-        for var in self.macro_vars(&macro_name).map(<[_]>::to_vec).unwrap_or_default() {
-            self.use_part(var);
-        }
-        if matches!(&*macro_name, "panic" | "unreachable" | "todo" | "unimplemented" | "bail") {
-            self.diverge();
-        }
+        self.scan_macro(mac);
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
             Expr::Path(_) | Expr::Field(_) | Expr::Index(_) => self.access(expr, Access::Value),
+            Expr::Reference(syn::ExprReference { mutability: Some(_), expr, .. }) => self.access(expr, Access::Write),
+            Expr::MethodCall(call) => self.scan_method_call(call),
             Expr::Reference(syn::ExprReference { expr, .. }) | Expr::RawAddr(syn::ExprRawAddr { expr, .. }) => {
                 self.access(expr, Access::InPlace);
             }
@@ -362,15 +307,14 @@ impl VisitMut for Lowerer {
                 op if is_comparison(op) => [left, right].into_iter().for_each(|it| self.access(it, Access::InPlace)),
                 op if is_compound_assignment(op) => {
                     self.visit_expr_mut(right);
-                    self.access(left, Access::InPlace);
+                    self.access(left, Access::Write);
                 }
                 _ => visit_mut::visit_expr_mut(self, expr),
             },
-            Expr::Call(call) => {
-                visit_mut::visit_expr_call_mut(self, call);
-                let dropped = call.args.first().filter(|_| source(&call.func).rsplit("::").next() == Some("drop"));
-                if let Some(var) = dropped.and_then(bare_name).and_then(|ident| self.resolve(ident)) {
-                    self.program.vars[var].facts.looks_like_guard = false;
+            Expr::Macro(it) => {
+                self.visit_macro_mut(&mut it.mac);
+                if let Some(proof) = must_diverge(&it.mac) {
+                    *expr = verbatim(proof);
                 }
             }
             Expr::Struct(literal) => {

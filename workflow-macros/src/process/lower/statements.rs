@@ -16,12 +16,23 @@ use crate::runtime_at;
 pub fn refuse_if_unawaited(value: &impl ToTokens) -> TokenStream {
     let span = span_of(value);
     let rt = runtime_at(span);
-    code_at!(span=> (&&#rt::Discarded(&#value)).verdict().check();)
+    code_at!(span=> (&&#rt::Discarded(&(#value))).verdict().check();)
 }
 
-/// A call of a function, with or without methods on its result.
+/// Whether the value comes from the sort of call that makes a wait. Its type decides.
 fn may_be_a_wait(expr: &Expr) -> bool {
-    matches!(wait_chain(expr).0, Expr::Call(call) if matches!(*call.func, Expr::Path(_)))
+    let ends_in_one = |block: &Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if may_be_a_wait(tail));
+    match wait_chain(expr) {
+        (Expr::Call(call), _) => matches!(*call.func, Expr::Path(_)),
+        // A table is a constant.
+        (Expr::Path(_), methods) => {
+            methods.iter().any(|call| ["put", "put_if", "remove", "run"].iter().any(|it| call.method == it))
+        }
+        (Expr::If(branch), _) => ends_in_one(&branch.then_branch),
+        (Expr::Block(it), _) => ends_in_one(&it.block),
+        (Expr::Match(choice), _) => choice.arms.iter().any(|arm| may_be_a_wait(&arm.body)),
+        _ => false,
+    }
 }
 
 fn statement(tokens: impl ToTokens) -> Stmt {
@@ -54,7 +65,9 @@ impl Lowerer {
                 }
                 Stmt::Local(local) => unpinned = self.local(local),
                 Stmt::Expr(expr, semi) if waits(expr) => {
-                    let rest = if semi.is_some() { self.lower(expr) } else { self.lower_unit(expr) };
+                    let is_parallel =
+                        matches!(expr, Expr::Call(call) if Construct::of(call) == Some(Construct::Parallel));
+                    let rest = if semi.is_some() && !is_parallel { self.lower(expr) } else { self.lower_unit(expr) };
                     let mut rest = Stmt::Expr(rest, Some(semi.unwrap_or_default()));
                     self.scan_statement(&mut rest);
                     self.emit(rest.into_token_stream());
@@ -72,6 +85,10 @@ impl Lowerer {
                     {
                         *semi = Some(syn::Token![;](proc_macro2::Span::mixed_site()));
                     }
+                }
+                Stmt::Macro(call) => {
+                    let call = self.scan_declaring_macro(&mut call.clone());
+                    self.emit(call);
                 }
                 _ => {
                     let mut copy = stmt.clone();
@@ -104,7 +121,7 @@ impl Lowerer {
     /// Lowers an expression whose value can only be `()`.
     pub(super) fn lower_unit(&mut self, expr: &mut Expr) -> Expr {
         match expr {
-            Expr::If(_) | Expr::Match(_) | Expr::Block(_) if waits(expr) => self.branches(expr, false),
+            Expr::If(_) | Expr::Match(_) | Expr::Block(_) if waits(expr) => self.branching(expr, false),
             Expr::Call(call) if let Some(construct) = Construct::of(call) => self.construct(construct, expr, false),
             _ => self.lower(expr),
         }
@@ -171,11 +188,20 @@ impl Lowerer {
                 *stmt = statement(code!(#local #discard));
             }
             Stmt::Item(item) => self.scan_item(item),
-            Stmt::Macro(call) => self.visit_macro_mut(&mut call.mac),
+            Stmt::Macro(call) => {
+                self.scan_macro(&mut call.mac);
+                if let Some(proof) = super::macros::must_diverge(&call.mac) {
+                    *stmt = Stmt::Expr(verbatim(proof), call.semi_token);
+                }
+            }
             Stmt::Expr(expr, semi) => {
                 self.visit_expr_mut(expr);
-                if semi.is_some() && may_be_a_wait(expr) {
-                    *stmt = statement(refuse_if_unawaited(expr));
+                let discarded = match &*expr {
+                    Expr::Assign(assign) if matches!(*assign.left, Expr::Infer(_)) => &assign.right,
+                    expr => expr,
+                };
+                if semi.is_some() && may_be_a_wait(discarded) {
+                    *stmt = statement(refuse_if_unawaited(discarded));
                 }
             }
         }

@@ -37,6 +37,7 @@ pub(super) struct Owned {
     process: Name,
     pub version: Version,
     shape: ShapeId,
+    is_held: bool,
     pub stage: Stage,
     /// Inputs that no turn has applied, and the number of the last one fetched.
     inbox: Vec<Accepted>,
@@ -76,7 +77,7 @@ impl Owned {
 
 impl Worker {
     pub(super) fn own(&mut self, claimed: Claimed) {
-        let Claimed { key, id, process, version, shape, read_seq, contents } = claimed;
+        let Claimed { key, id, process, version, shape, read_seq, is_held, contents } = claimed;
         self.disown(key);
         let admitted = self.shapes.admit(&process, shape).and_then(|shape| Ok((shape, contents.map_err(Fault)?)));
         let (shape, uid, stage, inbox) = match admitted {
@@ -86,8 +87,19 @@ impl Worker {
             Err(fault) => (0, 0, Stage::Faulted(fault), Vec::new()),
         };
         let seen = inbox.last().and_then(|input| input.seq).unwrap_or(read_seq);
-        let owned =
-            Owned { id, uid, process, version, shape, stage, inbox, seen, timer: None, interrupt: Arc::default() };
+        let owned = Owned {
+            id,
+            uid,
+            process,
+            version,
+            shape,
+            is_held,
+            stage,
+            inbox,
+            seen,
+            timer: None,
+            interrupt: Arc::default(),
+        };
         self.active.entry(key).or_default().owned = Some(owned);
         self.owned += 1;
         self.ready.push_back(key);
@@ -193,7 +205,9 @@ impl Worker {
             key,
             id: owned.id.clone(),
             process: owned.process.clone(),
+            uid: owned.uid,
             shape: owned.shape,
+            was_held: owned.is_held,
             attempts: if machine.is_stored() { active.attempts.keys().copied().collect() } else { Vec::new() },
             machine,
             inputs,
@@ -211,6 +225,7 @@ impl Worker {
         let Some(owned) = owned.filter(|_| !interrupt.load(Ordering::Relaxed)) else { return };
         match result {
             Ok((instance, commit, after)) => {
+                owned.is_held = commit.status == crate::Status::Held;
                 owned.stage = Stage::Resting { machine: Machine::Loaded(instance), since: Instant::now() };
                 self.write(key, Change::Turn(commit), outcomes, after);
             }

@@ -26,6 +26,15 @@ pub(super) struct Attempt {
     task: AbortHandle,
 }
 
+pub(crate) struct Ended {
+    key: Key,
+    token: Token,
+    name: Name,
+    attempt: u32,
+    /// `Err` says why there is no answer.
+    end: Result<StepEnd, String>,
+}
+
 async fn catching_panics<T>(future: impl Future<Output = T>) -> Result<T, String> {
     let mut future = std::pin::pin!(future);
     poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx))) {
@@ -49,7 +58,7 @@ impl Worker {
         }
         let context =
             StepContext { instance: owned.id.clone(), uid: owned.uid, token, attempt, cancel: cancel.clone() };
-        let (engine, def) = (self.engine.clone(), step.def);
+        let (engine, def, step_name) = (self.engine.clone(), step.def, name.clone());
         let task = self.runtime.spawn(async move {
             let end = catching_panics(async {
                 match engine.shared.mocks.get(&def.type_id) {
@@ -58,21 +67,25 @@ impl Worker {
                 }
             });
             let end = end.await;
-            drop(engine.shared.worker.send(Message::AttemptEnded { key, token, attempt, end }));
+            drop(engine.shared.worker.send(Message::AttemptEnded(Ended { key, token, name: step_name, attempt, end })));
         });
         let (started_at, timeout) = (self.engine.shared.clock.now(), step.policy.timeout);
         let attempt = Attempt { step: name, number: attempt, started_at, timeout, cancel, task: task.abort_handle() };
         active.attempts.insert(token, attempt);
     }
 
-    pub(super) fn attempt_ended(&mut self, key: Key, token: Token, attempt: u32, end: Result<StepEnd, String>) {
-        let Some(active) = self.active.get_mut(&key) else { return };
-        // One that timed out has been reported already.
-        let std::collections::btree_map::Entry::Occupied(running) = active.attempts.entry(token) else { return };
-        if running.get().number != attempt {
+    pub(super) fn attempt_ended(&mut self, ended: Ended) {
+        let Ended { key, token, name, attempt, end } = ended;
+        let running = self.active.get(&key).and_then(|active| active.attempts.get(&token));
+        let is_current = running.is_some_and(|running| running.number == attempt);
+        // Code that blocks cannot be cut off at its timeout. If it then succeeds, its effect has happened.
+        if !is_current && !matches!(end, Ok(Ok(Ok(_)))) {
             return;
         }
-        let name = running.remove().step;
+        let active = self.active.entry(key).or_default();
+        if is_current {
+            active.attempts.remove(&token);
+        }
         self.ready.push_back(key);
         let outcome = match end {
             Ok(Ok(Ok(value))) => StepOutcome::Succeeded(value),
@@ -87,8 +100,8 @@ impl Worker {
             // Trying again cannot help until the code changes.
             Ok(Err(error)) => {
                 let reason = format!("the arguments or result of step `{name}` cannot be stored: {error}");
-                active.fault = Some(Fault(reason));
-                return;
+                active.fault = Some(Fault(reason.clone()));
+                StepOutcome::Unknown(reason)
             }
         };
         let input = Input::StepDone { token, name, attempt, outcome };
@@ -111,12 +124,13 @@ impl Worker {
             for (&token, attempt) in &active.attempts {
                 if now >= attempt.started_at.after(attempt.timeout) {
                     attempt.task.abort();
-                    late.push((key, token, attempt.number, attempt.timeout));
+                    let end = Err(format!("timed out after {:?}", attempt.timeout));
+                    late.push(Ended { key, token, name: attempt.step.clone(), attempt: attempt.number, end });
                 }
             }
         }
-        for (key, token, attempt, timeout) in late {
-            self.attempt_ended(key, token, attempt, Err(format!("timed out after {timeout:?}")));
+        for ended in late {
+            self.attempt_ended(ended);
         }
     }
 

@@ -16,6 +16,10 @@ use crate::{Engine, Error};
 
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Slow turns come in crowds, as when a worker starts and tries every held instance again.
+const ALERT_INTERVAL: Duration = Duration::from_millis(2);
+const ALERT_ROUNDS: u32 = 100;
+
 /// Room for the deepest nesting that the limits allow, in an unoptimised build.
 const STACK_BYTES: usize = 64 << 20;
 
@@ -68,7 +72,7 @@ fn drive(shelf: &Mutex<Shelf>) {
 }
 
 fn watch(shelf: &Weak<Mutex<Shelf>>) {
-    let mut last_turn = 0;
+    let (mut last_turn, mut alert) = (0, 0_u32);
     while let Some(shelf) = shelf.upgrade() {
         let (turn, is_shelved) = {
             let shelf = lock(&shelf);
@@ -77,8 +81,10 @@ fn watch(shelf: &Weak<Mutex<Shelf>>) {
         if is_shelved && turn == last_turn && turn > 0 {
             // Whichever thread comes first takes the worker; if none can be started, try again later.
             drop(spawn_driver(shelf));
+            alert = ALERT_ROUNDS;
         }
         last_turn = turn;
-        thread::sleep(WATCHDOG_INTERVAL);
+        alert = alert.saturating_sub(1);
+        thread::sleep(if alert > 0 { ALERT_INTERVAL } else { WATCHDOG_INTERVAL });
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Answer, Worker};
 use crate::Error;
 use crate::machine::{Accepted, BoxFuture, Launch, Token};
-use crate::store::{Batch, Ending, Key, Reply, Request, Role, Version, Write};
+use crate::store::{Batch, Ending, Key, Receipt, Reply, Request, Role, Version, Write};
 
 /// Keeps one exchange short when very many instances are due at once.
 const CLAIMS_PER_EXCHANGE: usize = 512;
@@ -18,6 +18,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 pub(super) struct AfterWrite {
     pub launches: Vec<Launch>,
     pub told: Vec<Token>,
+    /// The numbers of the events that it replies to.
+    pub replies: Vec<u64>,
     pub ending: Option<Ending>,
     pub disowns: bool,
     /// It is a turn, so the instance has a new version.
@@ -36,7 +38,7 @@ pub(super) struct Outgoing {
 #[derive(Default)]
 struct Waiting {
     writes: Vec<(Key, AfterWrite)>,
-    requests: Vec<Answer<Key>>,
+    requests: Vec<Answer<Receipt>>,
 }
 
 pub(super) struct InFlight {
@@ -48,7 +50,7 @@ pub(super) struct InFlight {
 }
 
 impl Outgoing {
-    pub fn add_request(&mut self, request: Request, answer: Answer<Key>) {
+    pub fn add_request(&mut self, request: Request, answer: Answer<Receipt>) {
         self.batch.requests.push(request);
         self.waiting.requests.push(answer);
     }
@@ -70,13 +72,14 @@ impl Worker {
         }
         self.crash_if_asked();
         let is_due = self.next_deadline().is_some_and(|deadline| deadline <= self.engine.shared.clock.now());
-        let has_changes = self.outgoing.has_changes() || self.outgoing.batch.forget;
+        let sweep = self.due_sweep();
+        let has_changes = self.outgoing.has_changes() || self.outgoing.batch.forget || sweep.is_some();
         if !has_changes && !is_due && !self.wants_poll && self.outgoing.batch.watch.is_empty() {
             return;
         }
         self.wants_poll = false;
         let Outgoing { mut batch, waiting } = std::mem::take(&mut self.outgoing);
-        batch.needs_horizon = is_due;
+        (batch.needs_horizon, batch.sweep) = (is_due, sweep);
         batch.room = self.runs_turns().then(|| self.room().min(CLAIMS_PER_EXCHANGE));
         let store = self.engine.shared.store.clone();
         self.in_flight = Some(InFlight {
@@ -106,6 +109,16 @@ impl Worker {
         for ((key, after), written) in exchange.waiting.writes.into_iter().zip(reply.written) {
             self.written(key, after, written);
         }
+        for (key, seq) in reply.replied {
+            self.watchers.replied(key, seq);
+        }
+        for key in reply.purged {
+            self.watchers.ended(key, None);
+        }
+        for key in reply.revoked {
+            self.disown(key);
+        }
+        self.last_sweep.take_if(|_| reply.has_more_to_sweep);
         for (key, ending) in reply.ended {
             self.ended(key, &ending);
         }
@@ -140,6 +153,9 @@ impl Worker {
             owned.version = version;
         }
         self.tell(key, &after.told);
+        for seq in after.replies {
+            self.watchers.replied(key, seq);
+        }
         for launch in after.launches {
             self.launch(key, launch);
         }
@@ -175,6 +191,6 @@ impl Worker {
             self.ready.push_back(key);
         }
         self.disown_all();
-        self.outgoing.batch.watch = self.watchers.keys().copied().collect();
+        self.outgoing.batch.watch = self.watchers.all().collect();
     }
 }

@@ -1,10 +1,12 @@
 //! One turn of one instance, from stored bytes to the commit. This is where users' process code runs.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::exchange::AfterWrite;
-use crate::machine::{Accepted, Code, End, Fault, Input, Instance, StepOutcome, Stored, Token};
+use crate::failure::panic_message;
+use crate::machine::{Accepted, Code, Command, End, Fault, Input, Instance, StepOutcome, Stored, Token};
 use crate::store::{Commit, Ending, Key, Next, Release, ShapeId};
 use crate::time::Time;
 use crate::value::Name;
@@ -36,7 +38,9 @@ pub(super) struct Job {
     pub key: Key,
     pub id: Name,
     pub process: Name,
+    pub uid: u128,
     pub shape: ShapeId,
+    pub was_held: bool,
     pub machine: Machine,
     /// The steps that this worker is running for it, sorted, if the machine is still to be loaded.
     pub attempts: Vec<Token>,
@@ -59,7 +63,10 @@ pub(crate) struct Turned {
 impl Job {
     pub fn run(self, code: &Code) -> Turned {
         let (key, interrupt, outcomes) = (self.key, self.interrupt.clone(), self.outcomes);
-        Turned { key, interrupt, outcomes, result: self.turn(code) }
+        // A bug in the machine, too, must hold one instance and not stop the worker.
+        let result = catch_unwind(AssertUnwindSafe(|| self.turn(code)));
+        let result = result.unwrap_or_else(|payload| Err(Fault(format!("the engine {}", panic_message(&*payload)))));
+        Turned { key, interrupt, outcomes, result }
     }
 
     fn turn(mut self, code: &Code) -> Result<(Box<Instance>, Box<Commit>, AfterWrite), Fault> {
@@ -72,10 +79,15 @@ impl Job {
                 Box::new(instance)
             }
         };
-        let context = ProcessContext::new(self.id, self.now);
+        let context = ProcessContext::new(self.id, self.uid, self.now);
         let effects = instance.turn(code, &context, &self.inputs, self.horizon, &self.interrupt)?;
         after.launches = effects.launches;
         after.told.extend(effects.told);
+        let replies = effects
+            .commands
+            .iter()
+            .filter_map(|it| if let Command::Reply { seq, .. } = it { Some(*seq) } else { None });
+        after.replies = replies.collect();
         after.ending = effects.end.map(|end| match end {
             End::Returned { value, is_err: false } => Ending { status: Status::Completed, result: Some(value) },
             End::Returned { value, is_err: true } => Ending { status: Status::Failed, result: Some(value) },
@@ -99,6 +111,7 @@ impl Job {
             shape: self.shape,
             status,
             reason,
+            is_news: self.was_held != (status == Status::Held),
             history: effects.history,
             consumed: effects.consumed,
             commands: effects.commands,

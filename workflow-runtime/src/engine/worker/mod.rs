@@ -14,6 +14,7 @@ mod driver;
 mod exchange;
 mod job;
 mod quiet;
+mod watchers;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -24,13 +25,12 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 pub(super) use driver::spawn;
-pub(crate) use quiet::Quiet;
+pub(crate) use quiet::{PATIENCE, Quiet};
 
 use super::Engine;
 use super::shapes::Shapes;
 use crate::Error;
-use crate::machine::{StepEnd, Token};
-use crate::store::{Ending, Key, Request, Role};
+use crate::store::{Ending, Key, Receipt, Request, Role, Sweep, Watch};
 use crate::time::Time;
 use active::Active;
 use exchange::{InFlight, Outgoing};
@@ -39,18 +39,17 @@ use job::{Job, Turned};
 /// How often the worker looks for what other programs did, and for steps that have timed out.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
+const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
+
 pub(crate) type Answer<T> = oneshot::Sender<Result<T, Error>>;
 
 pub(crate) enum Message {
-    Request(Request, Answer<Key>),
-    Watch(Key, Answer<Ending>),
-    /// `Err` is the text of a panic.
-    AttemptEnded {
-        key: Key,
-        token: Token,
-        attempt: u32,
-        end: Result<StepEnd, String>,
-    },
+    Request(Request, Answer<Receipt>),
+    /// Answers `None` for a reply, and if the instance has been deleted.
+    Watch(Watch, Answer<Option<Ending>>),
+    /// Answers at the next poll. It spares the user's runtime from needing timers.
+    Tick(Answer<()>),
+    AttemptEnded(attempts::Ended),
     /// From a turn that took so long that another thread has carried on.
     Turned(Box<Turned>),
     ExchangeWoke,
@@ -79,7 +78,10 @@ struct Worker {
     ready: VecDeque<Key>,
     /// The timers of instances that it owns. The store has the others.
     timers: BTreeSet<(Time, Key)>,
-    watchers: HashMap<Key, Vec<Answer<Ending>>>,
+    watchers: watchers::Watchers,
+    tick_waiters: Vec<Answer<()>>,
+    /// `None` if there is more to sweep at once.
+    last_sweep: Option<Time>,
 
     outgoing: Outgoing,
     in_flight: Option<InFlight>,
@@ -121,7 +123,9 @@ impl Worker {
             owned: 0,
             ready: VecDeque::new(),
             timers: BTreeSet::new(),
-            watchers: HashMap::new(),
+            watchers: watchers::Watchers::default(),
+            tick_waiters: Vec::new(),
+            last_sweep: None,
             outgoing: Outgoing::default(),
             in_flight: None,
             horizon: Time(0),
@@ -173,9 +177,16 @@ impl Worker {
 
     fn handle(&mut self, message: Message) {
         match message {
+            // Only a running step still has a claim on a worker that is stopping.
+            Message::Request(_, answer)
+                if self.stopping.is_some() && !self.active.values().any(Active::has_attempts) =>
+            {
+                drop(answer.send(Err(Error::ShutDown)));
+            }
             Message::Request(request, answer) => self.outgoing.add_request(request, answer),
-            Message::Watch(key, answer) => self.watch(key, answer),
-            Message::AttemptEnded { key, token, attempt, end } => self.attempt_ended(key, token, attempt, end),
+            Message::Watch(watch, answer) => self.watch(watch, answer),
+            Message::Tick(answer) => self.tick_waiters.push(answer),
+            Message::AttemptEnded(ended) => self.attempt_ended(ended),
             Message::Turned(turned) => self.turned(*turned),
             Message::ExchangeWoke => self.poll_exchange(),
             Message::Stop { grace_period, stopped } => {
@@ -187,10 +198,10 @@ impl Worker {
         }
     }
 
-    fn watch(&mut self, key: Key, answer: Answer<Ending>) {
-        self.watchers.entry(key).or_default().push(answer);
-        if !self.active.get(&key).is_some_and(Active::is_owned) {
-            self.outgoing.batch.watch.push(key);
+    fn watch(&mut self, watch: Watch, answer: Answer<Option<Ending>>) {
+        self.watchers.add(watch, answer);
+        if watch.seq.is_some() || !self.active.get(&watch.key).is_some_and(Active::is_owned) {
+            self.outgoing.batch.watch.push(watch);
         }
         if self.engine.shared.clock.is_virtual() {
             self.expect_quiet();
@@ -200,23 +211,31 @@ impl Worker {
     fn ended(&mut self, key: Key, ending: &Ending) {
         self.disown(key);
         self.tell_attempts(key);
-        for watcher in self.watchers.remove(&key).into_iter().flatten() {
-            drop(watcher.send(Ok(ending.clone())));
+        self.watchers.ended(key, Some(ending));
+    }
+
+    /// What to delete with the next exchange, if it is time for that.
+    fn due_sweep(&mut self) -> Option<Sweep> {
+        let now = self.engine.shared.clock.now();
+        if !self.runs_turns() || self.last_sweep.is_some_and(|last| (last..last.after(SWEEP_INTERVAL)).contains(&now)) {
+            return None;
         }
+        self.last_sweep = Some(now);
+        Some(Sweep(self.engine.shared.settings.retention.map(|age| now.before(age))))
     }
 
     fn tick(&mut self, now: Instant) {
         self.next_tick = now + POLL_INTERVAL;
-        self.watchers.retain(|_, watchers| {
-            watchers.retain(|watcher| !watcher.is_closed());
-            !watchers.is_empty()
-        });
+        self.watchers.drop_abandoned();
+        for waiter in self.tick_waiters.drain(..) {
+            drop(waiter.send(Ok(())));
+        }
         if self.role == Role::Worker {
             self.wants_poll = true;
             self.time_out_attempts();
             self.check_on_owned(now);
         } else if self.outgoing.batch.watch.is_empty() {
-            self.outgoing.batch.watch.extend(self.watchers.keys());
+            self.outgoing.batch.watch.extend(self.watchers.all());
         }
     }
 

@@ -9,7 +9,7 @@ use crate::store::Role;
 use crate::time::Time;
 
 /// Real time that a test waits for steps and turns before it is failed.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Quiet {
@@ -74,16 +74,14 @@ impl Worker {
         }
         if is_idle {
             self.fail_watchers("nothing else will happen until the test sends, completes or advances");
-        } else if self.tests.waiters.is_empty() && self.watchers.is_empty() {
+        } else if self.tests.waiters.is_empty() && self.watchers.all().next().is_none() {
             self.tests.give_up_at = None;
         }
     }
 
     fn fail_watchers(&mut self, reason: &str) {
         self.tests.give_up_at = None;
-        for watcher in self.watchers.drain().flat_map(|(_, watchers)| watchers) {
-            drop(watcher.send(Err(Error::WouldHang { reason: reason.to_owned() })));
-        }
+        self.watchers.fail_all(Error::WouldHang { reason: reason.to_owned() });
     }
 
     /// Called between exchanges.

@@ -2,20 +2,18 @@
 
 use rusqlite::{Connection, params};
 
-use super::{Problem, Result, Tx, rows};
+use super::{Problem, Result, Tx, rows, work};
 use crate::Status;
-use crate::store::{Claimed, Ending, Key, Reply};
+use crate::store::{Claimed, Ending, Key, Reply, Watch};
 use crate::time::Time;
 
-pub fn next_wake(db: &Connection) -> Result<Option<Time>> {
-    rows::one(db, "SELECT wake_at FROM wf_states WHERE wake_at >= 0 ORDER BY wake_at LIMIT 1", [], |row| row.get(0))
+pub fn next_wake(db: &Connection, now: Time) -> Result<Option<Time>> {
+    let sql = "SELECT wake_at FROM wf_states WHERE wake_at >= 0 ORDER BY wake_at LIMIT 1";
+    Ok(rows::one(db, sql, [], |row| row.get(0))?.into_iter().chain(work::next_local_lease(db, now)?).min())
 }
 
-/// Lets an idle worker poll without taking the write lock.
-pub fn is_any_due(db: &Connection, room: Option<usize>, now: Time) -> Result<bool> {
-    let Some(room) = room else { return Ok(false) };
-    let has_mail = rows::one(db, "SELECT 1 FROM wf_states WHERE wake_at = -2", [], |_| Ok(()))?.is_some();
-    Ok(has_mail || (room > 0 && next_wake(db)?.is_some_and(|at| at <= now)))
+pub fn has_mail(db: &Connection) -> Result<bool> {
+    Ok(rows::one(db, "SELECT 1 FROM wf_states WHERE wake_at = -2", [], |_| Ok(()))?.is_some())
 }
 
 pub fn ending(db: &Connection, key: Key) -> Result<Option<Ending>> {
@@ -25,15 +23,27 @@ pub fn ending(db: &Connection, key: Key) -> Result<Option<Ending>> {
     })
 }
 
-pub fn ended(db: &Connection, keys: &[Key]) -> Result<Vec<(Key, Ending)>> {
-    keys.iter().filter_map(|&key| ending(db, key).transpose().map(|ending| Ok((key, ending?)))).collect()
+pub fn watch(db: &Connection, watches: &[Watch], reply: &mut Reply) -> Result<()> {
+    for &Watch { key, seq } in watches {
+        let sql = "SELECT seq FROM wf_replies WHERE key = ? AND seq = ?";
+        if seq.is_some()
+            && let Some(seq) = rows::one(db, sql, params![key, seq], |row| row.get(0))?
+        {
+            reply.replied.push((key, seq));
+        }
+        reply.ended.extend(ending(db, key)?.map(|ending| (key, ending)));
+        if rows::one(db, "SELECT 1 FROM wf_states WHERE key = ?", [key], |_| Ok(()))?.is_none() {
+            reply.purged.push(key);
+        }
+    }
+    Ok(())
 }
 
 impl Tx<'_> {
     pub fn claim(&self, room: usize, reply: &mut Reply) -> Result<()> {
-        let sql = "SELECT key, status, read_seq FROM wf_states WHERE wake_at = -2";
-        for (key, status, read_seq) in rows::all(self.db, sql, [], |row| row.try_into())? {
-            if self.own(key, status, reply)? {
+        let sql = "SELECT key, status, frozen, read_seq FROM wf_states WHERE wake_at = -2";
+        for (key, status, frozen, read_seq) in rows::all(self.db, sql, [], |row| row.try_into())? {
+            if self.own(key, status, frozen, reply)? {
                 match rows::inbox(self.db, key, read_seq) {
                     Ok(inputs) => reply.mail.push((key, inputs)),
                     Err(Problem::Refused(_)) => reply.claimed.push(self.load(key)?),
@@ -41,32 +51,32 @@ impl Tx<'_> {
                 }
             }
         }
-        let sql = "SELECT key, status FROM wf_states WHERE wake_at BETWEEN 0 AND ? ORDER BY wake_at LIMIT ?";
-        for (key, status) in rows::all(self.db, sql, params![self.now.0, room], |row| row.try_into())? {
-            if self.own(key, status, reply)? {
+        let sql = "SELECT key, status, frozen FROM wf_states WHERE wake_at BETWEEN 0 AND ? ORDER BY wake_at LIMIT ?";
+        for (key, status, frozen) in rows::all(self.db, sql, params![self.now.0, room], |row| row.try_into())? {
+            if self.own(key, status, frozen, reply)? {
                 reply.claimed.push(self.load(key)?);
             }
         }
         Ok(())
     }
 
-    /// Returns whether there is anything to own. An instance that has ended is only reported.
-    fn own(&self, key: Key, status: Status, reply: &mut Reply) -> Result<bool> {
-        let is_open = !status.has_ended();
-        self.execute("UPDATE wf_states SET wake_at = ? WHERE key = ?", params![is_open.then_some(-1), key])?;
-        if !is_open {
-            reply.ended.extend(ended(self.db, &[key])?);
+    /// Returns whether there is anything to own. An instance that has ended or is paused is only reported.
+    fn own(&self, key: Key, status: Status, is_frozen: bool, reply: &mut Reply) -> Result<bool> {
+        let can_run = !status.has_ended() && !is_frozen;
+        self.execute("UPDATE wf_states SET wake_at = ? WHERE key = ?", params![can_run.then_some(-1), key])?;
+        if status.has_ended() {
+            reply.ended.extend(ending(self.db, key)?.map(|ending| (key, ending)));
+        } else if is_frozen {
+            reply.revoked.push(key);
         }
-        Ok(is_open)
+        Ok(can_run)
     }
 
     fn load(&self, key: Key) -> Result<Claimed> {
-        let (id, process, version, shape, read_seq, inbox_seq, state): (_, _, _, _, u64, u64, _) = (self.db)
-            .prepare_cached(
-                "SELECT id, process, version, shape, read_seq, inbox_seq, state
-                 FROM wf_states JOIN wf_runs USING (key) WHERE key = ?",
-            )?
-            .query_row([key], |row| row.try_into())?;
+        let sql = "SELECT id, process, version, shape, status, read_seq, inbox_seq, state
+                   FROM wf_states JOIN wf_runs USING (key) WHERE key = ?";
+        let (id, process, version, shape, status, read_seq, inbox_seq, state): (_, _, _, _, Status, u64, u64, _) =
+            rows::the(self.db, sql, [key])?;
         let contents = match rows::stored(self.db, key, state, inbox_seq > 0) {
             Ok(mut stored) => {
                 let applied = stored.mailbox.partition_point(|entry| entry.seq <= Some(read_seq));
@@ -76,6 +86,6 @@ impl Tx<'_> {
             Err(Problem::Refused(error)) => Err(error.to_string()),
             Err(failure) => return Err(failure),
         };
-        Ok(Claimed { key, id, process, version, shape, read_seq, contents })
+        Ok(Claimed { key, id, process, version, shape, read_seq, is_held: status == Status::Held, contents })
     }
 }

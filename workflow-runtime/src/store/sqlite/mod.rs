@@ -1,11 +1,16 @@
 //! The SQLite store: one worker, which holds a lock file, and any number of clients.
 
 mod claims;
+mod data;
+mod inbox;
 mod open;
 mod queries;
-mod requests;
+mod retention;
 mod rows;
+mod runs;
+mod tasks;
 mod thread;
+mod work;
 mod writes;
 
 use std::fs::File;
@@ -15,12 +20,14 @@ use std::sync::Mutex;
 use async_trait::async_trait;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 
-use super::{Address, Batch, Contents, InstanceRow, Reply, Role, ShapeId, ShapeRow, Store};
+use super::{
+    Address, Batch, Contents, InstanceRow, Key, Operation, Receipt, Reply, Request, Role, ShapeId, ShapeRow, Store,
+};
 use crate::Error;
-use crate::engine::{InstanceFilter, TaskFilter, TaskId, TaskInfo};
-use crate::machine::Record;
+use crate::engine::{InstanceFilter, TaskFilter, TaskId, TaskInfo, WorkId};
+use crate::machine::{Datum, Record, StepPolicy};
 use crate::time::{Clock, Time};
-use crate::value::Name;
+use crate::value::{Name, Value};
 use thread::ConnectionThread;
 
 pub(super) struct Sqlite {
@@ -99,10 +106,23 @@ fn in_transaction<T>(db: &mut Connection, write: impl FnOnce(&Connection) -> Res
 }
 
 fn exchange(db: &mut Connection, batch: &Batch, clock: &Clock) -> Result<Reply> {
-    let has_changes = batch.forget || batch.retry_held || !batch.writes.is_empty() || !batch.requests.is_empty();
-    if !has_changes && !batch.needs_horizon && !claims::is_any_due(db, batch.room, clock.now())? {
-        let ended = claims::ended(db, &batch.watch)?;
-        return Ok(Reply { ended, next_wake: claims::next_wake(db)?, ..Reply::default() });
+    let has_changes = batch.forget
+        || batch.retry_held
+        || batch.sweep.is_some()
+        || !batch.writes.is_empty()
+        || !batch.requests.is_empty();
+    if !has_changes && !batch.needs_horizon {
+        let (snapshot, now) = (db.transaction()?, clock.now());
+        let mut reply = Reply {
+            next_wake: batch.room.map(|_| claims::next_wake(&snapshot, now)).transpose()?.flatten(),
+            ..Reply::default()
+        };
+        // An idle worker polls without taking the write lock.
+        let is_due = batch.room > Some(0) && reply.next_wake.is_some_and(|at| at <= now);
+        if !is_due && (batch.room.is_none() || !claims::has_mail(&snapshot)?) {
+            claims::watch(&snapshot, &batch.watch, &mut reply)?;
+            return Ok(reply);
+        }
     }
     in_transaction(db, |db| {
         let last_history_id =
@@ -113,28 +133,53 @@ fn exchange(db: &mut Connection, batch: &Batch, clock: &Clock) -> Result<Reply> 
             tx.execute("UPDATE wf_states SET wake_at = 0 WHERE wake_at < 0", [])?;
         }
         if batch.retry_held {
-            tx.execute("UPDATE wf_states SET frozen = 0, wake_at = 0 WHERE frozen <> 0 AND frozen = 1", [])?;
+            tx.execute("UPDATE wf_states SET frozen = frozen & ~1, wake_at = 0 WHERE frozen & 1", [])?;
         }
         for write in &batch.writes {
             reply.written.push(tx.write(write)?);
         }
         for request in &batch.requests {
             reply.answers.push(match tx.request(request) {
-                Ok(key) => Ok(key),
+                Ok(receipt) => Ok(receipt),
                 Err(Problem::Refused(error)) => Err(error),
                 Err(failure) => return Err(failure),
             });
         }
-        reply.ended = claims::ended(db, &batch.watch)?;
+        if let Some(sweep) = batch.sweep {
+            reply.has_more_to_sweep = tx.sweep(sweep)?;
+        }
+        claims::watch(db, &batch.watch, &mut reply)?;
         if let Some(room) = batch.room {
+            tx.lease_local_work()?;
             tx.claim(room, &mut reply)?;
-            reply.next_wake = claims::next_wake(db)?;
+            reply.next_wake = claims::next_wake(db, tx.now)?;
         }
         Ok(reply)
     })
 }
 
 impl Tx<'_> {
+    /// Each operation is checked before it changes anything.
+    fn request(&mut self, request: &Request) -> Result<Receipt> {
+        let (actor, receipt) = (request.actor.as_deref(), Receipt::default());
+        let name = actor.map(crate::Actor::name);
+        Ok(match &request.operation {
+            Operation::Start(start) => Receipt { key: self.start(start, name)?, ..receipt },
+            Operation::Deliver { to, dedup_id, input, or_start } => {
+                let (key, seq) = self.deliver(to, dedup_id.as_deref(), input, or_start.as_ref(), name)?;
+                Receipt { key, seq, ..receipt }
+            }
+            Operation::Terminate(at) => self.terminate(at, name).map(|()| receipt)?,
+            Operation::Pause(at) => self.pause(at, name).map(|()| receipt)?,
+            Operation::Task(id, action) => self.act_on_task(*id, action, actor).map(|()| receipt)?,
+            Operation::FetchWork { step, limit } => Receipt { work: self.fetch_work(step, *limit, name)?, ..receipt },
+            Operation::ReportWork(id, outcome) => self.report_work(*id, outcome, name).map(|()| receipt)?,
+            Operation::ExtendWork(id) => Receipt { work: vec![self.extend_work(*id, name)?], ..receipt },
+            Operation::Data(request) => Receipt { datum: self.data(request)?, ..receipt },
+            Operation::Purge { ended_before } => Receipt { purged: self.purge(*ended_before)?, ..receipt },
+        })
+    }
+
     /// Returns whether any row changed.
     fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
         Ok(self.db.prepare_cached(sql)?.execute(params)? > 0)
@@ -154,7 +199,7 @@ impl Store for Sqlite {
                 db.execute(
                     "INSERT INTO wf_shapes (process, body) SELECT ?1, ?2
                      WHERE NOT EXISTS (SELECT 1 FROM wf_shapes WHERE process = ?1 AND body = ?2)",
-                    params![process, body],
+                    params![&**process, body],
                 )?;
             }
             rows::all(db, "SELECT id, process, body FROM wf_shapes", [], |row| {
@@ -164,7 +209,11 @@ impl Store for Sqlite {
         self.writer.run(move |db| in_transaction(db, &add)).await
     }
 
-    async fn set_refusals(&self, refusals: Vec<(ShapeId, Option<String>)>) -> Result<(), Error> {
+    async fn describe_worker(
+        &self,
+        refusals: Vec<(ShapeId, Option<String>)>,
+        steps: Vec<(&'static str, StepPolicy)>,
+    ) -> Result<(), Error> {
         let set = move |db: &Connection| {
             for (id, refusal) in &refusals {
                 db.execute(
@@ -172,7 +221,7 @@ impl Store for Sqlite {
                     params![id, refusal],
                 )?;
             }
-            Ok(())
+            work::set_caps(db, &steps)
         };
         self.writer.run(move |db| in_transaction(db, &set)).await
     }
@@ -194,11 +243,31 @@ impl Store for Sqlite {
     }
 
     async fn tasks(&self, filter: TaskFilter) -> Result<Vec<TaskInfo>, Error> {
-        self.read(move |db| queries::tasks(db, &filter)).await
+        let now = self.clock.now();
+        self.read(move |db| tasks::open_tasks(db, &filter, now)).await
     }
 
     async fn task(&self, id: TaskId) -> Result<TaskInfo, Error> {
-        self.read(move |db| queries::task(db, id)).await
+        self.read(move |db| Ok(tasks::task(db, id)?.0)).await
+    }
+
+    async fn work_name(&self, id: WorkId) -> Result<String, Error> {
+        self.read(move |db| Ok(work::attempt(db, id)?.name)).await
+    }
+
+    async fn exposed(&self, at: Address, name: Name) -> Result<Option<Value>, Error> {
+        let sql = "SELECT value FROM wf_exposed WHERE key = ? AND name = ?";
+        self.read(move |db| rows::one(db, sql, params![rows::addressed(db, &at)?.key, &*name], |row| row.get(0))).await
+    }
+
+    async fn reply(&self, key: Key, seq: u64) -> Result<Option<Value>, Error> {
+        let sql = "SELECT value FROM wf_replies WHERE key = ? AND seq = ?";
+        self.read(move |db| rows::one(db, sql, params![key, seq], |row| row.get(0))).await
+    }
+
+    async fn datum(&self, table: Name, key: Name) -> Result<Datum, Error> {
+        let clock = self.clock.clone();
+        self.read(move |db| Ok(super::rules::datum(data::live_row(db, &table, &key, clock.now())?.as_ref()))).await
     }
 
     async fn close(&self) {

@@ -6,11 +6,11 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use super::Result;
-use crate::machine::{Accepted, Stored};
+use crate::machine::{Accepted, Link, Stored};
 use crate::store::rules::{self, Found, TaskState};
 use crate::store::{Address, Key};
 use crate::time::Time;
-use crate::value::{Value, ValueError, read_record};
+use crate::value::{Name, Value, ValueError, read_record};
 use crate::{Error, Status};
 
 impl FromSql for Time {
@@ -25,6 +25,17 @@ impl FromSql for Value {
     }
 }
 
+impl FromSql for Name {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        value.as_str().map(Self::from)
+    }
+}
+
+/// The bits of `wf_states.frozen`.
+pub const FAULTED: u8 = 1;
+pub const PAUSED: u8 = 2;
+pub const QUEUED: u8 = 4;
+
 macro_rules! numbered {
     ($type:ident: $variants:expr) => {
         impl FromSql for $type {
@@ -37,6 +48,7 @@ macro_rules! numbered {
 }
 
 numbered!(Status: Status::ALL);
+numbered!(Link: [Link::Spawned, Link::Awaited, Link::Reporting]);
 numbered!(TaskState: [TaskState::Open, TaskState::Completed, TaskState::Withdrawn]);
 
 pub fn one<T>(
@@ -46,6 +58,15 @@ pub fn one<T>(
     read: impl FnOnce(&Row) -> rusqlite::Result<T>,
 ) -> Result<Option<T>> {
     Ok(db.prepare_cached(sql)?.query_row(params, read).optional()?)
+}
+
+/// A row that has to be there.
+pub fn the<T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> Result<T> {
+    Ok(db.prepare_cached(sql)?.query_row(params, |row| row.try_into())?)
 }
 
 pub fn all<T>(
@@ -60,7 +81,7 @@ pub fn all<T>(
 pub fn find(db: &Connection, at: &Address) -> Result<Option<Found>> {
     let sql = "SELECT key, process, status FROM wf_runs JOIN wf_states USING (key)
                WHERE id = ?1 AND wf_runs.key <= ?2 AND (wf_runs.key = ?2 OR ?3) ORDER BY wf_runs.key DESC LIMIT 1";
-    one(db, sql, params![at.id, at.key.unwrap_or(Key::MAX), at.key.is_none()], |row| {
+    one(db, sql, params![&*at.id, at.key.unwrap_or(Key::MAX), at.key.is_none()], |row| {
         Ok(Found { key: row.get(0)?, process: row.get(1)?, status: row.get(2)? })
     })
 }
@@ -85,8 +106,7 @@ pub fn inbox(db: &Connection, key: Key, seq: u64) -> Result<Vec<Accepted>> {
 
 /// The instance, with its whole inbox for a mailbox.
 pub fn stored(db: &Connection, key: Key, state: Vec<u8>, has_inbox: bool) -> Result<Stored> {
-    let (uid, input): ([u8; 16], _) =
-        db.prepare_cached("SELECT uid, input FROM wf_runs WHERE key = ?")?.query_row([key], |row| row.try_into())?;
+    let (uid, input): ([u8; 16], _) = the(db, "SELECT uid, input FROM wf_runs WHERE key = ?", [key])?;
     let parts = if state.is_empty() {
         Vec::new()
     } else {

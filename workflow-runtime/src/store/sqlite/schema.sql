@@ -10,9 +10,22 @@ CREATE TABLE wf_runs (
     uid        BLOB NOT NULL,
     created_at INTEGER NOT NULL,
     created_by TEXT,
+    -- The run that started it, the token of that call, and the `Link` between them.
+    parent     INTEGER,
+    token      INTEGER,
+    link       INTEGER,
+    queue      TEXT,
     input      BLOB NOT NULL
 ) STRICT;
 CREATE INDEX wf_runs_by_id ON wf_runs (id);
+CREATE INDEX wf_runs_by_parent ON wf_runs (parent, token) WHERE parent IS NOT NULL;
+
+-- The runs with an order key that have not ended. The first of each queue is the one that may run.
+CREATE TABLE wf_queues (
+    queue TEXT NOT NULL,
+    key   INTEGER NOT NULL,
+    PRIMARY KEY (queue, key)
+) STRICT, WITHOUT ROWID;
 
 -- The row that a turn rewrites.
 CREATE TABLE wf_states (
@@ -20,7 +33,7 @@ CREATE TABLE wf_states (
     -- The id of its newest history row, or 0.
     version    INTEGER NOT NULL,
     status     INTEGER NOT NULL,
-    -- 1 while it is held by a fault, so that inputs do not wake it.
+    -- Why inputs do not wake it, as bits. 1: it is held by a fault. 2: it is paused. 4: it is queued.
     frozen     INTEGER NOT NULL,
     -- When it is due. NULL: only an input wakes it. -1: the worker owns it. -2: and has mail to fetch.
     wake_at    INTEGER,
@@ -29,12 +42,14 @@ CREATE TABLE wf_states (
     read_seq   INTEGER NOT NULL,
     shape      INTEGER,
     updated_at INTEGER NOT NULL,
+    ended_at   INTEGER,
     reason     TEXT,
     -- Its first threads, or, once it has ended, its result.
     state      BLOB NOT NULL
 ) STRICT;
 CREATE INDEX wf_states_due ON wf_states (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX wf_states_frozen ON wf_states (frozen) WHERE frozen <> 0;
+CREATE INDEX wf_states_faulted ON wf_states (key) WHERE frozen & 1;
+CREATE INDEX wf_states_ended ON wf_states (ended_at) WHERE ended_at IS NOT NULL;
 
 -- Large values and further threads, written only when they change.
 CREATE TABLE wf_parts (
@@ -51,6 +66,8 @@ CREATE TABLE wf_inbox (
     at    INTEGER NOT NULL,
     actor TEXT,
     body  BLOB NOT NULL,
+    -- The start of the next run, should this one end without taking the event.
+    start BLOB,
     PRIMARY KEY (key, seq)
 ) STRICT;
 
@@ -59,6 +76,7 @@ CREATE TABLE wf_sent (
     id       TEXT NOT NULL,
     dedup_id TEXT NOT NULL,
     key      INTEGER NOT NULL,
+    seq      INTEGER NOT NULL,
     PRIMARY KEY (id, dedup_id)
 ) STRICT, WITHOUT ROWID;
 
@@ -75,11 +93,75 @@ CREATE TABLE wf_tasks (
     state     INTEGER NOT NULL,
     name      TEXT NOT NULL,
     role      TEXT,
+    assignee  TEXT,
+    -- Names, each with a line break on both sides.
+    excluded  TEXT NOT NULL,
+    priority  INTEGER NOT NULL,
+    due       INTEGER,
     opened_at INTEGER NOT NULL,
     args      BLOB NOT NULL,
     PRIMARY KEY (key, token)
 ) STRICT;
-CREATE INDEX wf_tasks_open ON wf_tasks (opened_at) WHERE state = 0;
+CREATE INDEX wf_tasks_open ON wf_tasks (priority DESC) WHERE state = 0;
+
+-- The latest attempt of each step that is external or has caps. A new attempt goes to the back.
+CREATE TABLE wf_work (
+    key       INTEGER NOT NULL,
+    token     INTEGER NOT NULL,
+    -- 0: offered. 1: leased. 2: over.
+    state     INTEGER NOT NULL,
+    name      TEXT NOT NULL,
+    attempt   INTEGER NOT NULL,
+    lease     INTEGER NOT NULL,
+    until     INTEGER,
+    cancelled INTEGER NOT NULL,
+    args      BLOB NOT NULL,
+    PRIMARY KEY (key, token)
+) STRICT;
+CREATE INDEX wf_work_offered ON wf_work (name) WHERE state = 0;
+CREATE INDEX wf_work_leased ON wf_work (name, until) WHERE state = 1;
+
+-- The caps of those steps, as the latest worker to start has them.
+CREATE TABLE wf_caps (
+    name        TEXT PRIMARY KEY,
+    is_external INTEGER NOT NULL,
+    concurrency INTEGER,
+    rate        INTEGER,
+    period      INTEGER
+) STRICT, WITHOUT ROWID;
+
+-- When the latest `rate` leases of a step were given, numbered in order.
+CREATE TABLE wf_leases (
+    name   TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    at     INTEGER NOT NULL,
+    PRIMARY KEY (name, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE wf_exposed (
+    key   INTEGER NOT NULL,
+    name  TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (key, name)
+) STRICT;
+
+CREATE TABLE wf_replies (
+    key   INTEGER NOT NULL,
+    seq   INTEGER NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (key, seq)
+) STRICT;
+
+-- Shared data. A row without a value is the lease of whoever is loading one, and its version is the holder.
+CREATE TABLE wf_data (
+    name       TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    version    INTEGER NOT NULL,
+    expires_at INTEGER,
+    value      BLOB,
+    PRIMARY KEY (name, key)
+) STRICT;
+CREATE INDEX wf_data_expiry ON wf_data (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE wf_shapes (
     id      INTEGER PRIMARY KEY,

@@ -4,9 +4,9 @@ use rusqlite::params;
 
 use super::{Result, Tx, rows};
 use crate::Status;
-use crate::machine::{Command, EntryKind, Record};
-use crate::store::rules::TaskState;
+use crate::machine::{ChildNews, Command, EntryKind, Input, Record};
 use crate::store::{Change, Commit, Key, Next, Release, Version, Write};
+use crate::time::Time;
 use crate::value::{Value, write_record};
 
 /// Keeps a turn with many large values well below the size limit of a row.
@@ -42,7 +42,7 @@ impl Tx<'_> {
             self.execute("UPDATE wf_states SET wake_at = 0 WHERE key = ? AND wake_at < 0", [key])?;
         }
         for outcome in &write.outcomes {
-            self.append_input(key, None, outcome)?;
+            self.store_outcome(key, outcome, None)?;
         }
         Ok(written)
     }
@@ -101,28 +101,38 @@ impl Tx<'_> {
                 }
                 release.map(|release| self.release(key, version, release)).transpose()?;
             }
-            Next::Ends(_) => {
-                self.execute("UPDATE wf_states SET wake_at = NULL WHERE key = ?", [key])?;
-                self.drop_parts(key)?;
-            }
+            Next::Ends(result) => self.close_run(key, *status, result.as_ref())?,
+        }
+        if commit.is_news && !status.has_ended() {
+            let held = reason.clone().filter(|_| *status == Status::Held);
+            self.tell_parent(key, held.map_or(ChildNews::GoesOn, ChildNews::Held))?;
         }
         Ok(Some(version))
     }
 
-    pub fn drop_parts(&self, key: Key) -> Result<bool> {
-        self.execute("DELETE FROM wf_parts WHERE key = ?", [key])
-    }
-
-    fn command(&self, key: Key, command: &Command) -> Result<bool> {
+    fn command(&mut self, key: Key, command: &Command) -> Result<()> {
         match command {
-            Command::OpenTask { token, name, role, args } => self.execute(
-                "INSERT INTO wf_tasks VALUES (?, ?, ?, ?, ?, ?, ?)",
-                params![key, token, TaskState::Open as i64, name, role, self.now.0, args.bytes()],
-            ),
-            Command::WithdrawTask { token } => self.execute(
-                "UPDATE wf_tasks SET state = ? WHERE key = ? AND token = ? AND state = 0",
-                params![TaskState::Withdrawn as i64, key, token],
-            ),
+            Command::OpenTask { token, name, args, terms } => self.open_task(key, *token, name, args, terms),
+            Command::EscalateTask { token, role } => self.escalate_task(key, *token, role),
+            Command::WithdrawTask { token } => self.withdraw_task(key, *token),
+            Command::OfferWork { token, name, attempt, args, lease, cancelled } => {
+                let row = params![key, token, &**name, attempt, Time(0).after(*lease).0, cancelled, args.bytes()];
+                self.execute("REPLACE INTO wf_work VALUES (?, ?, 0, ?, ?, ?, NULL, ?, ?)", row).map(drop)
+            }
+            Command::TellWork { token, recall } => self.tell_work(key, *token, *recall),
+            Command::EndWork { token } => self.end_work(key, *token, None),
+            Command::StartChild { token, start, link } => self.start_child(key, *token, start, *link),
+            Command::CancelChild { token, link } => self.cancel_child(key, *token, *link),
+            Command::Expose { name, value } => {
+                self.execute("REPLACE INTO wf_exposed VALUES (?, ?, ?)", params![key, &**name, value.bytes()]).map(drop)
+            }
+            Command::Reply { seq, value } => self
+                .execute("INSERT OR IGNORE INTO wf_replies VALUES (?, ?, ?)", params![key, seq, value.bytes()])
+                .map(drop),
+            Command::Data { token, request } => {
+                let answer = Input::Datum { token: *token, name: request.name(), datum: self.data(request)? };
+                self.append_input(key, None, &answer).map(drop)
+            }
         }
     }
 
@@ -137,12 +147,16 @@ impl Tx<'_> {
         let sql = "SELECT 1 FROM wf_states WHERE key = ? AND status = ? AND reason = ?";
         let is_news = rows::one(self.db, sql, params![key, Status::Held as i64, reason], |_| Ok(()))?.is_none();
         let record = is_news.then(|| Record::new(self.now, EntryKind::Held).with(Value::text(reason)));
-        self.advance(version, record.as_slice(), |tx, next| {
+        let held = self.advance(version, record.as_slice(), |tx, next| {
             tx.execute(
-                "UPDATE wf_states SET version = ?, status = ?, frozen = 1, wake_at = NULL, reason = ?
+                "UPDATE wf_states SET version = ?, status = ?, frozen = frozen | 1, wake_at = NULL, reason = ?
                  WHERE key = ? AND version = ?",
                 params![next, Status::Held as i64, reason, key, version],
             )
-        })
+        })?;
+        if held.is_some() && is_news {
+            self.tell_parent(key, ChildNews::Held(reason.to_owned()))?;
+        }
+        Ok(held)
     }
 }

@@ -1,4 +1,4 @@
-//! What `#[inject]` gives to processes and steps.
+//! What `#[inject]` gives to a step.
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -7,32 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Notify;
 
+use crate::Engine;
 use crate::machine::Token;
-use crate::time::Time;
 use crate::value::Name;
-use crate::{Engine, Timestamp};
-
-/// The instance that a process runs in: `#[inject] cx: &ProcessContext`.
-pub struct ProcessContext {
-    id: Name,
-    pub(crate) now: Time,
-}
-
-impl ProcessContext {
-    pub(crate) fn new(id: Name, now: Time) -> Self {
-        Self { id, now }
-    }
-
-    /// The id that the instance was started with.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// The engine's time, which tests can control. It stands still between two waits.
-    pub fn now(&self) -> Timestamp {
-        self.now.timestamp()
-    }
-}
 
 /// One attempt of a step: `#[inject] cx: &StepContext`.
 #[derive(Clone)]
@@ -48,7 +25,7 @@ impl StepContext {
     /// The same for every attempt of this call, and for no other call. Give it to the system that
     /// the step changes.
     pub fn idempotency_key(&self) -> String {
-        format!("{:032x}-{}", self.uid, self.token)
+        idempotency_key(self.uid, self.token)
     }
 
     /// Counts from 1.
@@ -74,6 +51,10 @@ impl StepContext {
             notified.await;
         }
     }
+}
+
+pub(crate) fn idempotency_key(uid: u128, token: Token) -> String {
+    format!("{uid:032x}-{token}")
 }
 
 #[derive(Default)]

@@ -16,9 +16,9 @@
 //! The closure gives rustc the body in source order, for inference, borrow errors and lints. The segments
 //! are what runs; every lint is off in them.
 
-use std::collections::HashMap;
+mod tables;
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Block;
 
@@ -68,17 +68,12 @@ impl<'a> Emitter<'a> {
         self.plan.keep[var] != Keep::No
     }
 
-    fn is_held_guard(&self, var: VarId) -> bool {
-        let facts = &self.program.vars[var].facts;
-        facts.looks_like_guard && facts.is_in_scope_at_wait && self.plan.keep[var] != Keep::Saved
-    }
-
     /// A variable in two segments needs one type in both, even if its value never gets from one to the other.
     fn is_pinned(&self, var: VarId) -> bool {
-        self.is_kept(var) || self.is_held_guard(var) || self.segment_counts[var] > 1
+        self.is_kept(var) || self.plan.held.contains(&var) || self.segment_counts[var] > 1
     }
 
-    pub fn body(&self, function: &Function, items: &TokenStream, checked: &Block) -> TokenStream {
+    pub fn body(&self, function: &Function, items: &TokenStream, unawaited: &[Span], checked: &Block) -> TokenStream {
         let (rt, attrs, output, allow) = (runtime(), &function.attrs, function.output(), allow_everything());
         let vars = 0..self.program.vars.len();
         let has_witness = |&var: &VarId| match self.program.vars[var].kind {
@@ -88,12 +83,16 @@ impl<'a> Emitter<'a> {
         };
         let witnesses = vars.clone().filter(has_witness).map(ir::witness);
         let slots = vars.map(|var| self.slot(function, var));
+        let unawaited = unawaited.iter().enumerate().map(|(index, &span)| {
+            let (rt, ident) = (runtime_at(span), ir::unawaited(index));
+            (code_at!(span=> let #ident = #rt::Site::awaited(0);), code!(#ident.unawaited_target()))
+        });
         let (sites, targets): (Vec<_>, Vec<_>) =
-            (0..self.program.sites.len()).filter_map(|site| self.site(site)).unzip();
+            (0..self.program.sites.len()).filter_map(|site| self.site(site)).chain(unawaited).unzip();
         let params = &function.sig.inputs;
         let contexts = function.params.iter().filter(|param| param.is_injected).map(|param| &param.pat.ident);
         let checked = self.fill(checked.to_token_stream());
-        let segments = (0..self.program.segments.len()).filter_map(|segment| self.segment(segment));
+        let segments = (0..self.program.segments.len()).filter_map(|segment| self.segment(segment, &output));
         code! {
             #(#attrs)*
             #[allow(clippy::large_stack_frames, clippy::future_not_send, clippy::too_many_lines)]
@@ -105,7 +104,7 @@ impl<'a> Emitter<'a> {
                     let _ = |#params| -> #output #checked;
                     #allow
                     {
-                        use #rt::{Discard as _, Dispatch as _};
+                        use #rt::{Discard as _, Dispatch as _, GuardCheck as _};
                         #(#slots)*
                         #(let #contexts = __frame.context();)*
                         let __watchdog = __frame.watchdog();
@@ -134,7 +133,7 @@ impl<'a> Emitter<'a> {
         let var = &self.program.vars[id];
         let (rt, slot, witness, index) = (runtime_at(var.span), ir::slot(id), ir::witness(id), self.index(id));
         let witness = proc_macro2::Ident::new(&witness.to_string(), crate::at(var.span));
-        let guard = self.is_held_guard(id).then(|| code_at!(var.span=> #witness.no_guard();));
+        let guard = self.plan.held.contains(&id).then(|| code_at!(var.span=> (&&&&&&#witness).guard().check();));
         let slot = match (var.kind, self.plan.keep[id]) {
             (VarKind::Items, _) | (_, Keep::No) => code!(),
             (VarKind::Cursor, _) => code!(let #slot = #rt::Slot::<#rt::Owned<#rt::Cursor<_>>, _>::saved(#index);),
@@ -163,19 +162,35 @@ impl<'a> Emitter<'a> {
         Some((code_at!(site.span=> let #ident = #rt::Site::#make(#index);), code!(#ident.target())))
     }
 
-    fn segment(&self, id: SegmentId) -> Option<TokenStream> {
+    fn segment(&self, id: SegmentId, output: &syn::Type) -> Option<TokenStream> {
         let segment = &self.program.segments[id];
         self.program.flow.is_reachable(segment.entry).then_some(())?;
         let live = self.plan.live(segment.entry);
         let mut code = self.fill(ir::hole(segment.code).into_token_stream());
         let mut loads = Vec::new();
+        let mut shared = self.shared(id);
+        let is_loaded = |var: &VarId| live.contains(var) || self.is_shared(id, *var);
+        // A future cannot capture a variable that has no value yet, so those are declared inside it.
+        let mut is_outside_future = false;
         // From the inside out, so that each name and macro means what it meant in the source.
         for entry in segment.scope.iter() {
             match entry {
-                Entry::Var(var) if segment.mentions.contains(var) => {
-                    loads.push(self.load(id, *var, live.contains(var)));
+                Entry::Var(var) if segment.mentions.contains(var) && (is_loaded(var) || !is_outside_future) => {
+                    loads.push(self.load(id, *var, is_loaded(var)));
                 }
-                Entry::Var(_) => {}
+                Entry::Branch(_) if !shared.is_empty() => {
+                    let outer = segment.scope.iter().skip_while(|it| !std::ptr::eq(*it, entry));
+                    let unset = outer.filter_map(|it| if let Entry::Var(var) = it { Some(var) } else { None });
+                    loads.extend(
+                        unset
+                            .filter(|var| segment.mentions.contains(var) && !is_loaded(var))
+                            .map(|&var| self.load(id, var, false)),
+                    );
+                    let loads = loads.drain(..).rev();
+                    code = self.saving(&std::mem::take(&mut shared), &code!(#(#loads)* #code), output);
+                    is_outside_future = true;
+                }
+                Entry::Var(_) | Entry::Branch(_) => {}
                 Entry::Macro { definition, .. } => loads.push(definition.clone()),
                 Entry::Items(items) => {
                     let loads = loads.drain(..).rev();
@@ -188,6 +203,38 @@ impl<'a> Emitter<'a> {
         loads.extend(temporaries.map(|&var| self.load(id, var, true)));
         let (index, loads) = (number(id), loads.iter().rev());
         Some(code!(#index => { #(#loads)* #code }))
+    }
+
+    fn is_shared(&self, segment: SegmentId, var: VarId) -> bool {
+        let is_shared_by =
+            |entry: &Entry| matches!(entry, Entry::Branch(branch) if self.plan.shared.contains(&(branch.fork, var)));
+        !self.plan.shared.is_empty() && self.program.segments[segment].scope.iter().any(is_shared_by)
+    }
+
+    fn shared(&self, segment: SegmentId) -> Vec<VarId> {
+        self.program.segments[segment].mentions.iter().copied().filter(|&var| self.is_shared(segment, var)).collect()
+    }
+
+    /// Stores variables that were loaded outside `code`, however it ends. A `return` only ends this future.
+    fn saving(&self, shared: &[VarId], code: &TokenStream, output: &syn::Type) -> TokenStream {
+        let rt = runtime();
+        let puts = shared.iter().rev().map(|&var| {
+            let (slot, place) = (ir::slot(var), self.place(var));
+            code_at!(self.program.vars[var].span=> #slot.put(__frame, #place, true);)
+        });
+        code! {
+            let __returned = #rt::poll_once(async {
+                if false {
+                    return #rt::diverge::<#output>();
+                }
+                '__segment: { #code }
+                ::core::future::pending().await
+            });
+            #(#puts)*
+            if let ::core::option::Option::Some(__returned) = __returned {
+                return __returned;
+            }
+        }
     }
 
     fn load(&self, segment: SegmentId, var: VarId, is_live: bool) -> TokenStream {
@@ -217,9 +264,11 @@ impl<'a> Emitter<'a> {
     fn handed_on(&self, segment: SegmentId, node: NodeId) -> impl DoubleEndedIterator<Item = (VarId, bool)> {
         let ir::Segment { mentions, defines, .. } = &self.program.segments[segment];
         let live = self.plan.live(node);
-        let vars = mentions
-            .iter()
-            .filter(move |&&var| live.binary_search(&var).is_ok() && !self.plan.copies.contains(&(segment, var)));
+        let vars = mentions.iter().filter(move |&&var| {
+            live.binary_search(&var).is_ok()
+                && !self.plan.copies.contains(&(segment, var))
+                && !self.is_shared(segment, var)
+        });
         vars.map(|&var| (var, self.program.vars[var].facts.is_mut || defines.contains(&var)))
     }
 
@@ -274,6 +323,14 @@ impl<'a> Emitter<'a> {
                 })
                 .collect(),
             Hole::ItemWidth(vars) => number(used(vars).len()).into_token_stream(),
+            Hole::Address { var, node, is_after } => {
+                let (ir::Var { ident, name, .. }, address) = (&self.program.vars[*var], quote::format_ident!("__address{var}", span = Span::mixed_site()));
+                match (self.is_kept(*var) && self.plan.live(*node).contains(var), is_after) {
+                    (false, _) => code!(),
+                    (true, false) => code!(let #address = &raw const #ident;),
+                    (true, true) => code!(#rt::check_same_variable(#address, &raw const #ident, #name);),
+                }
+            }
             Hole::Index(var) => self.index(*var).into_token_stream(),
             Hole::Discard { var } => {
                 let ir::Var { ident, facts, .. } = &self.program.vars[*var];
@@ -284,11 +341,8 @@ impl<'a> Emitter<'a> {
 
     fn goto(&self, from: SegmentId, to: SegmentId) -> TokenStream {
         let mut vars: Vec<_> = self.handed_on(from, self.program.segments[to].entry).rev().collect();
-        // A reference has to be copied before what it points to moves. It is nearly always the younger one.
-        vars.sort_by_key(|&(var, _)| {
-            let var = &self.program.vars[var];
-            (var.kind != VarKind::Temporary, !var.facts.is_assigned)
-        });
+        // A reference has to be copied before what it points to moves, and that cannot have changed since.
+        vars.sort_by_key(|(var, _)| std::cmp::Reverse(self.program.segments[from].writes.get(var)));
         let puts = vars.into_iter().map(|(var, changed)| {
             let (slot, place) = (ir::slot(var), self.place(var));
             code_at!(self.program.vars[var].span=> #slot.put(__frame, #place, #changed);)
@@ -301,62 +355,13 @@ impl<'a> Emitter<'a> {
         self.is_pinned(id).then_some(())?;
         let (var, witness, allow) = (&self.program.vars[id], ir::witness(id), allow_everything());
         let ident = &var.ident;
-        Some(if var.facts.is_declared_first {
-            code!(#allow if false { #ident = #witness.any(); loop {} };)
-        } else {
+        // The checked copy runs branches one after another, so a shared variable could look as if it were
+        // never read. For any other, code that cannot be reached gives the type and counts as no use.
+        let is_read = var.facts.is_mut && !var.facts.is_declared_first && !var.accesses.is_empty();
+        Some(if is_read {
             code!(#allow #witness.pin(&#ident);)
+        } else {
+            code!(#allow if false { loop {} #witness.pin(&#ident); };)
         })
-    }
-
-    pub fn var_table(&self) -> TokenStream {
-        let (rt, mut seen) = (runtime(), HashMap::<&str, usize>::new());
-        let rows = self.table.iter().map(|&id| {
-            let var = &self.program.vars[id];
-            let (depth, is_argument) = (var.depth, var.kind == VarKind::Argument);
-            let name = if self.plan.keep[id] == Keep::Passing {
-                String::new()
-            } else {
-                let count = seen.entry(&var.name).or_default();
-                *count += usize::from(!is_argument);
-                if *count > 1 { format!("{}#{count}", var.name) } else { var.name.clone() }
-            };
-            let is_plain = is_argument || (var.kind == VarKind::Local && !var.facts.shadows && !var.facts.is_shadowed);
-            let origin = if is_plain { "" } else { &var.origin };
-            code!(#rt::VarDef { name: #name, depth: #depth, is_argument: #is_argument, origin: #origin },)
-        });
-        rows.collect()
-    }
-
-    pub fn site_table(&self) -> TokenStream {
-        let rt = runtime();
-        let rows = self.program.sites.iter().map(|site| {
-            let ir::Site { label, depth, context, .. } = site;
-            let kind = match site.kind {
-                SiteKind::Await | SiteKind::RaceArm | SiteKind::Trigger => code!(Wait),
-                SiteKind::Exit => code!(Exit),
-                SiteKind::Shield { body } => {
-                    let body = number(body);
-                    code!(Shield { body: #body })
-                }
-                SiteKind::CancelOn { body, trigger } => {
-                    let (body, trigger) = (number(body), number(trigger));
-                    code!(CancelOn { body: #body, trigger: #trigger })
-                }
-            };
-            let within = site.within.map(number).map_or_else(|| code!(None), |within| code!(Some(#within)));
-            let (segment, live) = (number(site.resume), self.plan.live(site.node).iter().map(|&var| self.index(var)));
-            code! {
-                #rt::SiteDef {
-                    kind: #rt::SiteKind::#kind,
-                    label: #label,
-                    segment: #segment,
-                    depth: #depth,
-                    within: ::core::option::Option::#within,
-                    live: &[#(#live),*],
-                    context: #context,
-                },
-            }
-        });
-        rows.collect()
     }
 }

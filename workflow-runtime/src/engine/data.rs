@@ -1,0 +1,121 @@
+//! Shared data, for steps and other programs.
+
+use std::fmt::Display;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::Engine;
+use super::worker::Message;
+use crate::machine::{DataAction, DataRequest, Datum};
+use crate::store::{Operation, Request};
+use crate::time::seconds;
+use crate::{Answer, Data, Error, Table, TableCall, Version};
+
+/// How long others wait for a loader whose program has died. One that lives renews its lease.
+const LOAD_LEASE: Duration = seconds(15);
+
+impl<O: Answer> TableCall<O> {
+    /// Carries it out from a step or any other code outside a process. A write is synced before this returns.
+    pub async fn on(self, engine: &Engine) -> Result<O, Error> {
+        read(&self.datum(engine).await?)
+    }
+
+    async fn datum(self, engine: &Engine) -> Result<Datum, Error> {
+        match self.request.map_err(Error::invalid("the shared data"))? {
+            DataRequest { table, key, action: DataAction::Get } => engine.shared.store.datum(table, key).await,
+            request => Ok(engine.request(Operation::Data(request)).await?.datum),
+        }
+    }
+}
+
+fn read<O: Answer>(datum: &Datum) -> Result<O, Error> {
+    datum.read().map_err(Error::invalid("the stored shared data"))
+}
+
+impl<V: Data> Table<V> {
+    /// Replaces the value with what `change` makes of it, atomically, and returns the new one. `change` runs
+    /// again if someone else writes in between.
+    pub async fn update(
+        &self,
+        engine: &Engine,
+        key: impl Display,
+        mut change: impl FnMut(Option<V>) -> V,
+    ) -> Result<V, Error> {
+        let key = key.to_string();
+        loop {
+            let seen = self.versioned(&key).on(engine).await?;
+            let value = change(seen.value);
+            if self.put_if(&key, seen.version, &value).on(engine).await? {
+                return Ok(value);
+            }
+        }
+    }
+
+    /// Gives the value, and loads and stores it first if there is none.
+    ///
+    /// Of all who ask for one missing key, in any program, one runs its `load` while the others wait. If that
+    /// fails, its caller gets the error and the next one tries.
+    pub async fn get_or_load<E: From<Error>>(
+        &self,
+        engine: &Engine,
+        key: impl Display,
+        load: impl Future<Output = Result<V, E>>,
+    ) -> Result<V, E> {
+        let key = key.to_string();
+        let lease =
+            |holder| self.call::<()>(&key, Ok(DataAction::Lease { holder, duration: LOAD_LEASE })).datum(engine);
+        let holder = loop {
+            let mut datum = self.get(&key).datum(engine).await?;
+            if datum.value.is_none() {
+                datum = lease(0).await?;
+            }
+            match read(&datum)? {
+                Some(value) => return Ok(value),
+                None if datum.is_done => break datum.holder,
+                None => engine.ask(Message::Tick).await?,
+            }
+        };
+        let release = DataAction::Put { value: None, lifetime: None, if_version: Some(holder) };
+        let mut release = ReleaseOnDrop(engine, self.call::<()>(&key, Ok(release)).request.ok());
+        let renewing = async {
+            let mut renewed_at = engine.shared.clock.now();
+            loop {
+                engine.ask(Message::Tick).await?;
+                if engine.shared.clock.now() >= renewed_at.after(LOAD_LEASE / 3) && lease(holder).await.is_ok() {
+                    renewed_at = engine.shared.clock.now();
+                }
+            }
+        };
+        let (mut load, mut renewing) = (pin!(load), pin!(renewing));
+        let value = poll_fn(|cx| match load.as_mut().poll(cx) {
+            Poll::Pending => renewing.as_mut().poll(cx),
+            loaded @ Poll::Ready(_) => loaded,
+        });
+        let value = value.await?;
+        // A value that someone has put in the meantime is newer, and stays.
+        self.put_if(&key, Version(holder), &value).on(engine).await?;
+        release.1 = None;
+        Ok(value)
+    }
+}
+
+/// Lets the next caller load, if this one fails or is dropped.
+struct ReleaseOnDrop<'a>(&'a Engine, Option<DataRequest>);
+
+impl Drop for ReleaseOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(release) = self.1.take() {
+            let request = Request { actor: None, operation: Operation::Data(release) };
+            drop(self.0.shared.worker.send(Message::Request(request, tokio::sync::oneshot::channel().0)));
+        }
+    }
+}
+
+impl Engine {
+    /// [`Table::get`] for callers without the Rust type.
+    pub async fn data(&self, table: &str, key: &str) -> Result<Option<crate::Value>, Error> {
+        Ok(self.shared.store.datum(table.into(), key.into()).await?.value)
+    }
+}

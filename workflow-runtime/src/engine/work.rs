@@ -1,0 +1,65 @@
+//! External steps, from the side of the program that does them.
+
+use serde::Serialize;
+
+use super::Engine;
+use super::ids::WorkId;
+use crate::machine::StepOutcome;
+use crate::store::Operation;
+use crate::value::{Name, Value};
+use crate::{Error, Failure, Step, Timestamp};
+
+/// One attempt of a `#[step(external)]`, under a lease.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Work {
+    /// What to report with.
+    pub id: WorkId,
+    /// The name of the step.
+    pub name: String,
+    /// The id of the instance that called it.
+    pub instance: String,
+    /// A map from the arguments' names to their values.
+    pub args: Value,
+    /// The same for every attempt of this call, and for no other call.
+    pub idempotency_key: String,
+    /// Counts from 1.
+    pub attempt: u32,
+    /// Without a report or a renewal by then, the step is tried again.
+    pub lease_until: Timestamp,
+    /// The process no longer wants the effect. If that has happened, still report success.
+    pub is_cancelled: bool,
+}
+
+impl Work {
+    /// The arguments in their Rust types: a tuple, or the argument itself if there is one.
+    pub fn args_of<S: Step>(&self) -> Result<S::Args, Error> {
+        S::args(&self.args).map_err(Error::invalid(format_args!("the arguments of `{}`", self.name)))
+    }
+}
+
+impl Engine {
+    /// Leases up to `limit` attempts of an external step, oldest first, for the length of the step's
+    /// `timeout`. Gives none at once if none is waiting, or the step's caps have no room.
+    pub async fn fetch_work(&self, step: &str, limit: usize) -> Result<Vec<Work>, Error> {
+        let step = Name::checked("a step's name", step)?;
+        Ok(self.request(Operation::FetchWork { step, limit }).await?.work)
+    }
+
+    /// Renews the lease, and gives the work as it now stands, such as whether it is cancelled.
+    pub async fn extend_work(&self, id: WorkId) -> Result<Work, Error> {
+        self.request(Operation::ExtendWork(id)).await?.work.pop().ok_or(Error::LeaseLost { id })
+    }
+
+    /// Reports success, once `result` has been checked against the step's Rust type. It counts even if the
+    /// lease has run out, and is safe to repeat.
+    pub async fn finish_work(&self, id: WorkId, result: &Value) -> Result<(), Error> {
+        let result = self.step_result(&self.shared.store.work_name(id).await?, result)?;
+        self.request(Operation::ReportWork(id, StepOutcome::Succeeded(result))).await.map(drop)
+    }
+
+    /// Reports an error, which is retried like that of any step.
+    pub async fn fail_work(&self, id: WorkId, failure: Failure) -> Result<(), Error> {
+        self.request(Operation::ReportWork(id, StepOutcome::Failed(failure))).await.map(drop)
+    }
+}

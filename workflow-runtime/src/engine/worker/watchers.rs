@@ -1,0 +1,51 @@
+//! Callers who wait for an instance to end or to reply.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Answer;
+use crate::Error;
+use crate::store::{Ending, Key, Watch};
+
+type Waiting = Vec<Answer<Option<Ending>>>;
+
+#[derive(Default)]
+pub(super) struct Watchers(HashMap<Key, BTreeMap<Option<u64>, Waiting>>);
+
+fn answer(waiting: impl IntoIterator<Item = Waiting>, with: &Result<Option<Ending>, Error>) {
+    for watcher in waiting.into_iter().flatten() {
+        drop(watcher.send(with.clone()));
+    }
+}
+
+impl Watchers {
+    pub fn add(&mut self, watch: Watch, answer: Answer<Option<Ending>>) {
+        self.0.entry(watch.key).or_default().entry(watch.seq).or_default().push(answer);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Watch> {
+        self.0.iter().flat_map(|(&key, by_seq)| by_seq.keys().map(move |&seq| Watch { key, seq }))
+    }
+
+    pub fn replied(&mut self, key: Key, seq: u64) {
+        answer(self.0.get_mut(&key).and_then(|by_seq| by_seq.remove(&Some(seq))), &Ok(None));
+    }
+
+    /// `None` if the instance has been deleted.
+    pub fn ended(&mut self, key: Key, ending: Option<&Ending>) {
+        answer(self.0.remove(&key).into_iter().flat_map(BTreeMap::into_values), &Ok(ending.cloned()));
+    }
+
+    pub fn fail_all(&mut self, error: Error) {
+        answer(self.0.drain().flat_map(|(_, by_seq)| by_seq.into_values()), &Err(error));
+    }
+
+    pub fn drop_abandoned(&mut self) {
+        self.0.retain(|_, by_seq| {
+            by_seq.retain(|_, waiting| {
+                waiting.retain(|watcher| !watcher.is_closed());
+                !waiting.is_empty()
+            });
+            !by_seq.is_empty()
+        });
+    }
+}
