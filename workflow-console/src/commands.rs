@@ -2,68 +2,48 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Serialize;
-use workflow_runtime::{Builder, Details, Engine, Entry, InstanceFilter, InstanceHandle, Status, TaskFilter};
+use workflow_runtime::{
+    Actor, Builder, Details, Engine, Entry, Failure, InstanceFilter, InstanceHandle, Sending, Status, TaskFilter,
+    Timing, WaitKind,
+};
 
-use crate::args::{Args, Command};
+use crate::args::{Args, Command, List, ScheduleChange, Stuck, Tasks, Work};
 use crate::problem::Problem;
-use crate::{json, text};
+use crate::{json, text, worker};
 
-type Result<T = ()> = std::result::Result<T, Problem>;
+pub type Result<T = ()> = std::result::Result<T, Problem>;
 
 pub async fn carry_out(args: Args, builder: impl FnOnce(&Path) -> Result<Builder>) -> Result {
     let database = args.database();
+    if database == Path::new(":memory:") && !matches!(args.command, Command::Run) {
+        return Err(Problem::Input(
+            "a database in memory would be gone when this command ends; name a file".to_owned(),
+        ));
+    }
     // A mistyped path must not look like an empty database.
     let may_create = matches!(args.command, Command::Run | Command::Start { .. });
-    if !may_create && !database.to_string_lossy().contains("://") && !database.try_exists()? {
+    if !may_create
+        && !database.to_string_lossy().contains("://")
+        && !database.metadata().is_ok_and(|file| file.len() > 0)
+    {
         return Err(Problem::NoDatabase(database));
     }
     let builder = builder(&database)?;
     if let Command::Run = args.command {
-        return work(builder, &database).await;
+        return worker::run(builder, &database).await;
     }
-    let engine = builder.connect(&database).await?;
-    let engine = args.actor.filter(|actor| !actor.is_empty()).map_or(engine.clone(), |actor| engine.acting_as(actor));
-    let done = Client { engine: &engine, as_json: args.json }.carry_out(args.command).await;
+    let engine = builder.connect(&database).await?.acting_as(args.actor());
+    let done = Client { engine: &engine, actor: args.actor(), as_json: args.json }.carry_out(args.command).await;
     engine.shutdown().await?;
     done
 }
 
-async fn work(builder: Builder, database: &Path) -> Result {
-    // The program may have set up its own logging.
-    drop(tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).try_init());
-    let interrupted = interruption()?;
-    let engine = builder.open(database).await?;
-    let names: Vec<_> = engine.processes().into_iter().map(|process| process.name).collect();
-    eprintln!("Running {} on {}. Stop with Ctrl-C.", names.join(", "), database.display());
-    interrupted.await;
-    eprintln!("Letting running steps finish. Ctrl-C again cuts them off.");
-    tokio::select! {
-        stopped = engine.shutdown() => Ok(stopped?),
-        () = interruption()? => Ok(()),
-    }
-}
-
-#[cfg(unix)]
-fn interruption() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn interruption() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
-}
-
 struct Client<'a> {
     engine: &'a Engine,
+    actor: Actor,
     as_json: bool,
 }
 
@@ -76,73 +56,177 @@ struct Shown {
 
 impl Client<'_> {
     async fn carry_out(&self, command: Command) -> Result {
-        let engine = self.engine;
+        let (engine, instance) = (self.engine, |id: &str| self.engine.any_instance(id));
         match command {
             Command::Run => Ok(()),
-            Command::Start { process, id, input, wait } => {
-                let instance = engine.start_by_name(&id, &process, &json::read(&input)?).await?;
-                if wait { self.print_result(&instance).await } else { self.confirm("started", &id) }
+            Command::Start { process, id, input, in_order, wait } => {
+                let started = engine.start_by_name(&id, &process, &json::read(&input)?, in_order.as_deref()).await?;
+                if wait { self.print_result(&started).await } else { self.confirm(Ok(()), "started", &id) }
             }
-            Command::Send { id, event, input, dedup_id } => {
-                let sending = engine.any_instance(&id).send_by_name(&event, json::read(&input)?);
-                with(sending, dedup_id, workflow_runtime::Sending::dedup_id).await?;
-                self.confirm("sent to", &id)
+            Command::Send { id, event, input, dedup_id, key, wait: false } => {
+                let sending = instance(&id).send_by_name(&event, json::read(&input)?);
+                self.confirm(addressed(sending, dedup_id, key).await, "sent to", &id)
             }
-            Command::List { process, status, after, limit } => {
-                let mut filter = with(InstanceFilter::default().limit(limit), process, InstanceFilter::process);
-                if let Some(id) = after {
-                    filter = filter.after(&engine.any_instance(id).info().await?);
-                }
-                let instances = engine.instances(with(filter, status, InstanceFilter::status)).await?;
-                note_if_cut_off(instances.len(), limit);
-                self.print(&instances, || text::instances(&instances))
+            Command::Send { id, event, input, dedup_id, key, wait: true } => {
+                let asking = addressed(instance(&id).ask_by_name(&event, json::read(&input)?), dedup_id, key);
+                self.print_value(&unless_held(&instance(&id), asking).await?)
             }
+            Command::List(list) => self.list(list).await,
             Command::Show { id } => {
-                let instance = engine.any_instance(id);
-                let shown = Shown { details: instance.details().await?, history: instance.history().await? };
+                let shown = Shown { details: instance(&id).details().await?, history: instance(&id).history().await? };
                 self.print(&shown, || {
                     format!("{}\n{}", text::details(&shown.details), text::history_table(&shown.history))
                 })
             }
-            Command::Tasks { role, instance, limit } => {
-                if let Some(id) = &instance {
-                    engine.any_instance(id).info().await?;
-                }
-                let filter = with(TaskFilter::default().limit(limit), role, TaskFilter::role);
-                let tasks = engine.tasks(with(filter, instance, TaskFilter::instance)).await?;
-                note_if_cut_off(tasks.len(), limit);
-                self.print(&tasks, || text::tasks(&tasks))
+            Command::Tasks(tasks) => self.tasks(tasks).await,
+            Command::Take { task } => self.confirm(engine.take_task(task.parse()?).await, "took", &task),
+            Command::Release { task } => self.confirm(engine.release_task(task.parse()?).await, "released", &task),
+            Command::HandOn { task, person } => {
+                self.confirm(engine.hand_on_task(task.parse()?, &person).await, "handed on", &task)
             }
             Command::Complete { task, input } => {
-                engine.complete_by_id(task.parse()?, &json::read(&input)?).await?;
-                self.confirm("completed", &task)
+                self.confirm(engine.complete_by_id(task.parse()?, &json::read(&input)?).await, "completed", &task)
             }
-            Command::Cancel { id } => {
-                engine.any_instance(&id).cancel().await?;
-                self.confirm("asked to cancel", &id)
+            Command::Cancel { id } => self.confirm(instance(&id).cancel().await, "asked to cancel", &id),
+            Command::Terminate { id } => self.confirm(instance(&id).terminate().await, "terminated", &id),
+            Command::Pause { id } => self.confirm(instance(&id).pause().await, "paused", &id),
+            Command::Resume { id } => self.confirm(instance(&id).resume().await, "asked to resume", &id),
+            Command::Retry(stuck) => {
+                self.confirm(instance(&stuck.id).retry(self.call(&stuck).await?).await, "asked to retry", &stuck.id)
             }
-            Command::Terminate { id } => {
-                engine.any_instance(&id).terminate().await?;
-                self.confirm("terminated", &id)
+            Command::Fail { stuck, reason } => self.confirm(
+                instance(&stuck.id).fail(self.call(&stuck).await?, &reason).await,
+                "failed a step of",
+                &stuck.id,
+            ),
+            Command::Supply { stuck, input } => {
+                let supplied = instance(&stuck.id).supply(self.call(&stuck).await?, &json::read(&input)?).await;
+                self.confirm(supplied, "supplied a result to", &stuck.id)
             }
-            Command::Resume { id } => {
-                engine.any_instance(&id).resume().await?;
-                self.confirm("asked to resume", &id)
+            Command::Purge { older_than } => {
+                let deleted = engine.purge(older_than).await?;
+                self.print(&serde_json::json!({ "deleted": deleted }), || format!("instances deleted: {deleted}\n"))
+            }
+            Command::Schedules => {
+                let schedules = engine.schedules().await?;
+                self.print(&schedules, || text::schedules(&schedules))
+            }
+            Command::Schedule { name, change } => self.change_schedule(&name, change).await,
+            Command::Work(work) => self.work(work).await,
+            Command::Data { table, key } => {
+                let missing = || Problem::NotFound(format!("the table `{table}` has no value for `{key}`"));
+                self.print_value(&engine.data(&table, &key).await?.ok_or_else(missing)?)
+            }
+        }
+    }
+
+    async fn list(&self, list: List) -> Result {
+        let mut filter =
+            with(InstanceFilter::default().limit(list.limit), list.process.as_ref(), InstanceFilter::process);
+        filter = with(with(filter, list.status, InstanceFilter::status), list.parent, InstanceFilter::parent);
+        filter = with(filter, list.incidents.then_some(()), |filter, ()| filter.with_incident());
+        let idle_since =
+            list.idle.map(|age| self.engine.now().checked_sub(age).unwrap_or(workflow_runtime::Timestamp::MIN));
+        if let Some(id) = list.after {
+            filter = filter.after(&self.engine.any_instance(id).info().await?);
+        }
+        let instances = self.engine.instances(with(filter, idle_since, InstanceFilter::idle_since)).await?;
+        // A mistyped name must not look like a process with no instances.
+        if let Some(name) = list.process.filter(|name| instances.is_empty() && !self.engine.has_process(name)) {
+            let known = self.engine.processes().into_iter().map(|process| process.name).collect();
+            return Err(workflow_runtime::Error::UnknownProcess { name, known }.into());
+        }
+        note_if_cut_off(instances.len(), list.limit);
+        self.print(&instances, || text::instances(&instances))
+    }
+
+    async fn tasks(&self, tasks: Tasks) -> Result {
+        if let Some(id) = &tasks.instance {
+            self.engine.any_instance(id).info().await?;
+        }
+        let mut filter = with(TaskFilter::default().limit(tasks.limit), tasks.role, TaskFilter::role);
+        filter = with(
+            with(filter, tasks.instance, TaskFilter::instance),
+            tasks.mine.then(|| self.actor.clone()),
+            TaskFilter::available_to,
+        );
+        filter = with(filter, tasks.overdue.then_some(()), |filter, ()| filter.overdue());
+        let open =
+            self.engine.tasks(with(filter, tasks.after.map(|id| id.parse()).transpose()?, TaskFilter::after)).await?;
+        note_if_cut_off(open.len(), tasks.limit);
+        self.print(&open, || text::tasks(&open))
+    }
+
+    /// The number of the step or child that is meant.
+    async fn call(&self, stuck: &Stuck) -> Result<u64> {
+        if let Some(call) = stuck.call {
+            return Ok(call);
+        }
+        let mut waits = self.engine.any_instance(&stuck.id).details().await?.info.waits;
+        waits.retain(|wait| matches!(wait.kind, WaitKind::Step | WaitKind::Child));
+        match &waits[..] {
+            [only] => Ok(only.call),
+            [] => Err(Problem::NotFound(format!("the instance `{}` is not waiting for a step or child", stuck.id))),
+            _ => Err(Problem::Input(
+                "it waits for several steps or children; pick one from `show` with `--call`".to_owned(),
+            )),
+        }
+    }
+
+    async fn change_schedule(&self, name: &str, change: ScheduleChange) -> Result {
+        let schedule = self.engine.schedule(name);
+        let changed = match change {
+            ScheduleChange::Retime { when, zone } => {
+                let zone = zone.or(schedule.info().await?.map(|info| info.timing.zone().to_owned()));
+                let zone =
+                    zone.ok_or_else(|| Problem::Input("no worker has taken it up yet, so give `--zone`".to_owned()))?;
+                schedule
+                    .retime(if when.contains(':') { Timing::daily(&when, &zone) } else { Timing::cron(&when, &zone) }?)
+                    .await
+            }
+            ScheduleChange::Pause => schedule.pause().await,
+            ScheduleChange::Resume => schedule.resume().await,
+            ScheduleChange::Trigger => schedule.trigger().await,
+            ScheduleChange::Remove => schedule.remove().await,
+        };
+        self.confirm(changed, "changed the schedule", name)
+    }
+
+    async fn work(&self, work: Work) -> Result {
+        match work {
+            Work::Fetch { step, limit } => {
+                let work = self.engine.fetch_work(&step, limit).await?;
+                self.print(&work, || text::work(&work))
+            }
+            Work::Extend { work } => {
+                let work = self.engine.extend_work(work.parse()?).await?;
+                self.print(&work, || text::work(std::slice::from_ref(&work)))
+            }
+            Work::Finish { work, input } => {
+                self.confirm(self.engine.finish_work(work.parse()?, &json::read(&input)?).await, "finished", &work)
+            }
+            Work::Fail { work, reason, permanent } => {
+                let failure = if permanent { Failure::permanent(reason) } else { Failure::retryable(reason) };
+                self.confirm(self.engine.fail_work(work.parse()?, failure).await, "failed", &work)
             }
         }
     }
 
     async fn print_result(&self, instance: &InstanceHandle) -> Result {
-        let result = instance.result().await?;
-        self.print(&result, || format!("{result}\n"))?;
+        self.print_value(&unless_held(instance, instance.result()).await?)?;
         match instance.info().await?.status {
-            Status::Failed => Err(Problem::InstanceFailed(instance.id().to_owned())),
+            Status::Failed => Err(Problem::NoResult(format!("the instance `{}` returned an error", instance.id()))),
             _ => Ok(()),
         }
     }
 
-    fn confirm(&self, done: &str, id: &str) -> Result {
+    fn confirm(&self, outcome: std::result::Result<(), workflow_runtime::Error>, done: &str, id: &str) -> Result {
+        outcome?;
         self.print(&serde_json::json!({ "id": id }), || format!("{done} {}\n", text::printable(id)))
+    }
+
+    fn print_value(&self, value: &workflow_runtime::Value) -> Result {
+        self.print(value, || format!("{value}\n"))
     }
 
     fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result {
@@ -153,6 +237,27 @@ impl Client<'_> {
         };
         Ok(std::io::stdout().write_all(output.as_bytes())?)
     }
+}
+
+/// A person at a terminal should hear that there is no point in waiting.
+async fn unless_held<T>(
+    instance: &InstanceHandle,
+    waiting: impl IntoFuture<Output = std::result::Result<T, workflow_runtime::Error>>,
+) -> Result<T> {
+    let mut waiting = std::pin::pin!(waiting.into_future());
+    loop {
+        if let Ok(value) = tokio::time::timeout(Duration::from_secs(1), &mut waiting).await {
+            return Ok(value?);
+        }
+        let info = instance.info().await?;
+        if info.status == Status::Held {
+            return Err(Problem::NoResult(info.to_string()));
+        }
+    }
+}
+
+fn addressed<T>(sending: Sending<T>, dedup_id: Option<String>, key: Option<String>) -> Sending<T> {
+    with(with(sending, dedup_id, Sending::dedup_id), key, Sending::key)
 }
 
 /// Sets an option if it was given.

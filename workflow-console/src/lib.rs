@@ -9,8 +9,8 @@
 //! }
 //! ```
 //!
-//! The program then has the commands `run`, `start`, `send`, `list`, `show`, `tasks`, `complete`,
-//! `cancel`, `terminate` and `resume`. All but `run` work beside a running worker.
+//! The program then has `run`, `start`, `send`, `list`, `show`, `tasks`, `complete`, `cancel` and the other
+//! commands that its `--help` lists. All but `run` work beside a running worker.
 
 #![warn(missing_docs)]
 
@@ -19,6 +19,7 @@ mod commands;
 mod json;
 mod problem;
 mod text;
+mod worker;
 
 use std::fmt::Display;
 use std::path::Path;

@@ -21,8 +21,11 @@ pub enum Problem {
     #[error("{0}")]
     Setup(String),
 
-    #[error("the instance `{0}` returned an error")]
-    InstanceFailed(String),
+    #[error("{0}")]
+    NotFound(String),
+
+    #[error("{0}")]
+    NoResult(String),
 
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -31,13 +34,19 @@ pub enum Problem {
 impl Problem {
     fn exit_code(&self) -> u8 {
         match self {
-            Self::Input(_) | Self::Engine(Error::InvalidValue { .. } | Error::InvalidName { .. }) => 2,
+            Self::Input(_)
+            | Self::Engine(Error::InvalidValue { .. } | Error::InvalidName { .. } | Error::InvalidTiming { .. }) => 2,
             Self::NoDatabase(_)
+            | Self::NotFound(_)
             | Self::Engine(
                 Error::UnknownInstance { .. }
                 | Error::UnknownProcess { .. }
                 | Error::UnknownEvent { .. }
-                | Error::UnknownTask { .. },
+                | Error::UnknownTask { .. }
+                | Error::UnknownWork { .. }
+                | Error::UnknownExternalStep { .. }
+                | Error::UnknownSchedule { .. }
+                | Error::UnknownCall { .. },
             ) => 3,
             Self::Engine(
                 Error::InputDiffers { .. }
@@ -45,8 +54,11 @@ impl Problem {
                 | Error::Ended { .. }
                 | Error::TaskCompleted { .. }
                 | Error::TaskWithdrawn { .. }
-                | Error::SecondWorker { .. },
+                | Error::SecondWorker { .. }
+                | Error::LeaseLost { .. }
+                | Error::AwaitedChild { .. },
             ) => 4,
+            Self::Engine(Error::NotAllowed { .. }) => 5,
             _ => 1,
         }
     }

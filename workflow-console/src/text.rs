@@ -1,8 +1,8 @@
 //! Tables for people.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
-use workflow_runtime::{Details, Entry, InstanceInfo, TaskInfo, Timestamp, WaitInfo};
+use workflow_runtime::{Details, Entry, InstanceInfo, ScheduleInfo, TaskInfo, Timestamp, WaitInfo, Work};
 
 /// A value in a table is cut off after this many characters. `--json` has all of it.
 const CELL_CHARS: usize = 400;
@@ -48,7 +48,8 @@ fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String 
     let mut text = String::new();
     for row in &rows {
         for (cell, width) in row.iter().zip(widths) {
-            let _ = write!(text, "{cell:width$}  ");
+            text += cell;
+            text.extend(std::iter::repeat_n(' ', width - cell.chars().count() + 2));
         }
         text.truncate(text.trim_end_matches(' ').len());
         text.push('\n');
@@ -60,32 +61,46 @@ fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String;
     table([titles.map(str::to_owned)].into_iter().chain(rows))
 }
 
-fn waits(waits: &[WaitInfo]) -> String {
-    let described = |wait: &WaitInfo| {
-        wait.due.map_or_else(|| wait.name.clone(), |due| format!("{} (due {})", wait.name, time(due)))
-    };
-    cell(waits.iter().map(described).collect::<Vec<_>>().join(", "))
+fn wait(wait: &WaitInfo) -> String {
+    let child = wait.child.as_ref().map(|child| format!(" {child}"));
+    let due = wait.due.map(|due| format!(" (due {})", time(due)));
+    format!("{}{}{}", wait.name, child.unwrap_or_default(), due.unwrap_or_default())
+}
+
+fn waits(instance: &InstanceInfo) -> String {
+    let head = instance.behind.iter().map(|head| format!("the end of {head}"));
+    cell(head.chain(instance.waits.iter().map(wait)).collect::<Vec<_>>().join(", "))
 }
 
 pub fn instances(instances: &[InstanceInfo]) -> String {
     let rows = instances.iter().map(|it| {
-        [
-            id(&it.id),
-            cell(&it.process),
-            cell(it.status),
-            time(it.updated_at),
-            waits(&it.waits),
-            optional(it.incident.as_ref()),
-        ]
+        [id(&it.id), cell(&it.process), cell(it.status), time(it.updated_at), waits(it), optional(it.incident.as_ref())]
     });
     titled(["ID", "PROCESS", "STATUS", "UPDATED", "WAITS FOR", "INCIDENT"], rows)
 }
 
 pub fn tasks(tasks: &[TaskInfo]) -> String {
     let rows = tasks.iter().map(|it| {
-        [cell(it.id), cell(&it.name), id(&it.instance), optional(it.role.as_ref()), time(it.opened_at), cell(&it.args)]
+        let (role, assignee, due) =
+            (optional(it.role.as_ref()), optional(it.assignee.as_ref()), optional(it.due.map(time)));
+        [cell(it.id), cell(&it.name), id(&it.instance), role, assignee, cell(it.priority), due, cell(&it.args)]
     });
-    titled(["TASK", "NAME", "INSTANCE", "ROLE", "OPENED", "ARGUMENTS"], rows)
+    titled(["TASK", "NAME", "INSTANCE", "ROLE", "ASSIGNEE", "PRIORITY", "DUE", "ARGUMENTS"], rows)
+}
+
+pub fn schedules(schedules: &[ScheduleInfo]) -> String {
+    let rows = schedules.iter().map(|it| {
+        [id(&it.name), cell(&it.timing), it.next.map_or_else(|| "paused".to_owned(), time), optional(it.last.map(time))]
+    });
+    titled(["NAME", "TIMING", "NEXT", "LAST"], rows)
+}
+
+pub fn work(work: &[Work]) -> String {
+    let rows = work.iter().map(|it| {
+        let cancelled = optional(it.is_cancelled.then_some("yes"));
+        [cell(it.id), id(&it.instance), cell(&it.idempotency_key), time(it.lease_until), cancelled, cell(&it.args)]
+    });
+    titled(["WORK", "INSTANCE", "IDEMPOTENCY KEY", "LEASED UNTIL", "CANCELLED", "ARGUMENTS"], rows)
 }
 
 pub fn details(details: &Details) -> String {
@@ -95,13 +110,22 @@ pub fn details(details: &Details) -> String {
         ("process", cell(&info.process)),
         ("status", cell(info.status)),
         ("incident", info.incident.as_deref().map(printable).unwrap_or_default()),
-        ("waits for", waits(&info.waits)),
+        ("parent", info.parent.as_deref().map(id).unwrap_or_default()),
+        ("behind", info.behind.as_deref().map(id).unwrap_or_default()),
         ("input", cell(&details.input)),
         ("result", optional(details.result.as_ref())),
     ];
+    let waits = info.waits.iter().map(|it| ("waits for", cell(format_args!("{}, call {}", wait(it), it.call))));
+    let exposed = details.exposed.iter().map(|(name, value)| ("exposed", cell(format_args!("{name} = {value}"))));
     let variables = details.variables.iter().map(|it| ("variable", cell(format_args!("{} = {}", it.name, it.value))));
     let unread = details.mailbox.iter().map(|it| ("unread", cell(format_args!("{} {}", it.name, it.payload))));
-    let rows = facts.into_iter().filter(|(_, value)| !value.is_empty()).chain(variables).chain(unread);
+    let rows = facts
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .chain(waits)
+        .chain(variables)
+        .chain(exposed)
+        .chain(unread);
     table(rows.map(|(name, value)| [name.to_owned(), value]))
 }
 
@@ -112,9 +136,10 @@ pub fn history_table(history: &[Entry]) -> String {
             time(it.at),
             cell(it.kind),
             optional(it.name.as_ref()),
+            optional(it.call),
             optional(it.actor.as_ref()),
             optional(it.content.as_ref()),
         ]
     });
-    titled(["TIME", "WHAT", "NAME", "BY", "CONTENT"], rows)
+    titled(["TIME", "WHAT", "NAME", "CALL", "BY", "CONTENT"], rows)
 }
