@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio::task::JoinSet;
 use workflow_runtime::prelude::*;
 
-const RUNS: usize = 3;
+const RUNS: u8 = 3;
 const IN_FLIGHT: u32 = 256;
 
 #[step]
@@ -37,13 +37,32 @@ async fn sleeper() -> u32 {
     event::<Wake>().await.0
 }
 
+#[process]
+async fn fan_out(#[inject] cx: &ProcessContext, items: u32) -> Result<usize, Failure> {
+    let results = parallel!(
+        limit = 256,
+        for item in 0..items {
+            if item == items / 2 {
+                cx.expose("is half done", &true);
+            }
+            add_one(item).await?
+        }
+    );
+    Ok(results.len())
+}
+
 /// On the build's disk: the system's temporary folder may be in memory, where a sync is free.
 fn folder() -> Result<TempDir> {
     Ok(TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
 async fn open(folder: &TempDir) -> Result<Engine> {
-    Ok(Engine::builder().process::<count>().process::<sleeper>().open(folder.path().join("bench.db")).await?)
+    Ok(Engine::builder()
+        .process::<count>()
+        .process::<sleeper>()
+        .process::<fan_out>()
+        .open(folder.path().join("bench.db"))
+        .await?)
 }
 
 /// Does `work` for each of `0..jobs`, with at most `in_flight` at once.
@@ -100,6 +119,47 @@ async fn time_wakes(instances: u32) -> Result<Duration> {
     Ok(elapsed)
 }
 
+/// What this program has written so far, where the system says.
+fn bytes_written() -> Option<f64> {
+    std::fs::read_to_string("/proc/self/io").ok()?.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+}
+
+/// With `cancels`, this is the time from a cancel half-way to the end.
+async fn time_fan_out(items: u32, cancels: bool) -> Result<Duration> {
+    let folder = folder()?;
+    let engine = open(&folder).await?;
+    let mut started = Instant::now();
+    let handle = engine.start("fan", fan_out(items)).await?;
+    if cancels {
+        while handle.exposed::<bool>("is half done").await?.is_none() {}
+        started = Instant::now();
+        handle.cancel().await?;
+        ensure!(
+            matches!(handle.result().await, Err(workflow_runtime::Error::Cancelled { .. })),
+            "it was not cancelled"
+        );
+    } else {
+        ensure!(handle.result().await?? == items as usize, "results are missing");
+    }
+    let elapsed = started.elapsed();
+    engine.shutdown().await?;
+    Ok(elapsed)
+}
+
+async fn report_fan_out() -> Result<()> {
+    for items in [10_000, 100_000] {
+        let before = bytes_written();
+        let seconds = median(async || time_fan_out(items, false).await).await?;
+        let bytes = before.zip(bytes_written()).map_or(f64::NAN, |(before, after)| (after - before) / f64::from(RUNS));
+        let cancel = median(async || time_fan_out(items, true).await).await?;
+        println!(
+            "fan-out: {items} items in {seconds:.3} s, writing {:.1} MB; a cancel half-way takes {cancel:.3} s",
+            bytes / 1e6
+        );
+    }
+    Ok(())
+}
+
 /// The least that any engine must do for a step: a 200-byte update and a 100-byte append.
 fn time_floor(commits: u32, steps_per_commit: u32) -> Result<Duration> {
     let folder = folder()?;
@@ -129,7 +189,7 @@ async fn median(measure: impl AsyncFn() -> Result<Duration>) -> Result<f64> {
         times.push(measure().await?);
     }
     times.sort();
-    Ok(times[RUNS / 2].as_secs_f64())
+    Ok(times[times.len() / 2].as_secs_f64())
 }
 
 #[tokio::main]
@@ -157,6 +217,9 @@ async fn main() -> Result<()> {
         let ours = median(async || time_instances(1, 10_000, 1).await).await?;
         let floor = median(async || time_floor(10_000, 1)).await?;
         println!("long: {ours:.2} s for 10,000 steps in one instance ({:.1}x the floor)", ours / floor);
+    }
+    if wanted("fan-out") {
+        report_fan_out().await?;
     }
     if wanted("wake") {
         let ours = 20_000.0 / median(async || time_wakes(20_000).await).await?;

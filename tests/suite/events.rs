@@ -1,9 +1,9 @@
 //! The mailbox, timers, races, and the order in which inputs apply.
 
 use workflow_runtime::prelude::*;
-use workflow_runtime::{EntryKind, Error, Status, TaskFilter};
+use workflow_runtime::{EntryKind, Error, Stamped, Status, TaskFilter};
 
-use crate::support::{Ping, Stop, act, ask, assert_contains, count, set_up, status, unread, waits};
+use crate::support::{File, Ping, Stop, World, act, ask, assert_contains, count, set_up, status, unread, waits};
 
 #[process]
 async fn reply_or_deadline() -> Option<u32> {
@@ -214,4 +214,129 @@ async fn timers_follow_the_real_clock_too() {
     engine.start("short", nap(30)).await.unwrap().result().await.unwrap();
     assert!(started.elapsed().as_millis() >= 30);
     assert_eq!(status(&forever).await, Status::Running);
+}
+
+#[process]
+async fn auction(deadline: Timestamp, is_late: bool) -> u32 {
+    let mut bids = 0;
+    if is_late {
+        ask("ready?").await;
+        loop {
+            race! {
+                _ = event::<Ping>() => bids += 1,
+                () = sleep_until(deadline) => return bids,
+            }
+        }
+    }
+    while cancel_on!(sleep_until(deadline), { event::<Ping>().await }).is_ok() {
+        bids += 1;
+    }
+    bids
+}
+
+#[tokio::test]
+async fn every_reply_sent_in_time_beats_a_trigger_after_downtime() {
+    let (test, _) = set_up::<auction>().await;
+    test.stop().await.unwrap();
+    let handle = test.start("i", auction(test.now() + days(1), false)).await.unwrap();
+    for _ in 0..4 {
+        test.advance(hours(7)).await.unwrap();
+        handle.send(Ping(0)).await.unwrap();
+    }
+    test.restart().await.unwrap();
+    assert_eq!(handle.result().await.unwrap(), 3);
+}
+
+#[tokio::test]
+async fn a_timer_does_not_overtake_older_events_when_a_turn_yields() {
+    let (test, _) = set_up::<auction>().await;
+    let handle = test.start("i", auction(test.now() + days(1), true)).await.unwrap();
+    let sends: tokio::task::JoinSet<_> = (0..10_100).map(|_| handle.send(Ping(0)).into_future()).collect();
+    assert!(sends.join_all().await.iter().all(Result::is_ok));
+    test.advance(days(2)).await.unwrap();
+    test.complete::<ask>("i", 0).await.unwrap();
+    assert_eq!(handle.result().await.unwrap(), 10_100);
+}
+
+#[process]
+async fn picky() -> (Option<Ping>, Ping, Vec<Option<u32>>, Stamped<Ping>) {
+    let nothing = event::<Ping>().if_ready().await;
+    let keyed = event::<Ping>().key(7).await;
+    let mut ready = Vec::new();
+    for key in ["b", "b", "c"] {
+        ready.push(event::<Ping>().key(key).if_ready().await.map(|ping| ping.0));
+    }
+    (nothing, keyed, ready, event::<Ping>().stamped().await)
+}
+
+#[tokio::test]
+async fn keys_looks_and_stamps() {
+    let (test, _) = set_up::<picky>().await;
+    let (handle, at) = (test.start("i", picky()).await.unwrap(), test.now());
+    test.acting_as("partner").instance::<picky>("i").send(Ping(1)).key("a").await.unwrap();
+    test.advance(hours(1)).await.unwrap();
+    handle.send(Ping(2)).key("b").await.unwrap();
+    handle.send(Ping(3)).await.unwrap();
+    test.restart().await.unwrap();
+    assert_contains(handle.send(Ping(0)).key("a\0").await.unwrap_err(), "control characters");
+    handle.send(Ping(4)).key("7").await.unwrap();
+    let stamped = Stamped { value: Ping(1), at, by: Some("partner".to_owned()) };
+    assert_eq!(handle.result().await.unwrap(), (None, Ping(4), vec![Some(2), None, None], stamped));
+    assert_eq!(unread(&handle).await, ["Ping 3"]);
+}
+
+#[derive(Clone, Serialize, Deserialize, Event)]
+#[event(reply = u32)]
+struct Add(u32);
+
+#[process]
+async fn adder(#[inject] cx: &ProcessContext) {
+    let mut total = 0;
+    loop {
+        let (Add(number), sender) = event::<Add>().await;
+        if number == 0 {
+            return;
+        }
+        total += number;
+        let _ = act("store").await;
+        cx.reply(sender, &total);
+    }
+}
+
+#[tokio::test]
+async fn a_sender_gets_its_own_reply_also_from_another_program_and_when_it_asks_again() {
+    let (file, world) = (File::new(), World::default());
+    let worker = world.builder::<adder>().open(&file.path).await.unwrap();
+    let near = worker.start("i", adder()).await.unwrap();
+    let far = Engine::builder().connect(&file.path).await.unwrap().instance::<adder>("i");
+    assert_eq!(near.ask(Add(2)).dedup_id("first").await, Ok(2));
+    assert_eq!(far.ask(Add(3)).await, Ok(5));
+    assert_contains(near.ask(Add(0)).await.unwrap_err(), "ended without giving one");
+    assert_eq!(far.ask(Add(2)).dedup_id("first").await, Ok(2));
+}
+
+#[process]
+async fn session(#[inject] cx: &ProcessContext, takes: bool) -> Result<(), Failure> {
+    let number = if takes { event::<Ping>().await.0 } else { 0 };
+    act(&format!("{}{number}", cx.id())).await.map(drop)
+}
+
+#[tokio::test]
+async fn send_or_start_loses_nothing_to_a_run_that_is_ending() {
+    let (test, world) = set_up::<session>().await;
+    world.gate("s1");
+    test.send_or_start("s", session(true), Ping(1)).await.unwrap();
+    world.entered("s1", 1).await;
+    for number in [2, 3] {
+        test.send_or_start("s", session(true), Ping(number)).dedup_id(number.to_string()).await.unwrap();
+    }
+    world.release("s1");
+    test.idle().await.unwrap();
+    test.send_or_start("s", session(true), Ping(3)).dedup_id("3").await.unwrap();
+    test.send_or_start("s", session(true), Ping(4)).await.unwrap().result().await.unwrap().unwrap();
+    assert_eq!(world.trace(), "s1 s2 s3 s4");
+
+    let deaf = test.send_or_start("d", session(false), Ping(1)).await.unwrap();
+    test.idle().await.unwrap();
+    assert_eq!((world.calls().len(), unread(&deaf).await), (5, vec!["Ping 1".to_owned()]));
 }

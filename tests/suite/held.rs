@@ -99,6 +99,9 @@ async fn endless(kind: u8) -> Result<String, Failure> {
     while kind == 1 {
         sleep(Duration::ZERO).await;
     }
+    while kind == 3 {
+        let _ = cancel_on!(sleep(Duration::ZERO), { act("never").await });
+    }
     if kind == 2 {
         stuck_in_a_helper();
     }
@@ -109,9 +112,12 @@ async fn endless(kind: u8) -> Result<String, Failure> {
 async fn a_loop_with_no_wait_does_not_stop_others_and_can_be_terminated() {
     let world = World::default();
     let engine = world.builder::<endless>().open(":memory:").await.unwrap();
-    let stuck =
-        [engine.start("spins", endless(0)).await.unwrap(), engine.start("never rests", endless(1)).await.unwrap()];
-    world.entered("before", 2).await;
+    let stuck = [
+        engine.start("spins", endless(0)).await.unwrap(),
+        engine.start("never rests", endless(1)).await.unwrap(),
+        engine.start("always cut", endless(3)).await.unwrap(),
+    ];
+    world.entered("before", 3).await;
     for id in ["1", "2", "3"] {
         assert_eq!(engine.start(id, endless(9)).await.unwrap().result().await.unwrap().unwrap(), "before");
     }
@@ -157,7 +163,7 @@ async fn calls_nest_up_to_the_limit_and_no_further() {
 
 #[process]
 async fn every_other_number() {
-    for _ in (0_u64..).step_by(2) {
+    for _ in std::iter::successors(Some(0_u64), |number| Some(number + 2)) {
         sleep(days(1)).await;
     }
 }
@@ -191,4 +197,26 @@ async fn one_damaged_row_blocks_neither_the_others_nor_a_listing() {
     assert_eq!(held.iter().map(|it| &*it.id).collect::<Vec<_>>(), ["inbox", "state"]);
     assert!(held.iter().all(|it| it.incident.as_ref().unwrap().contains("cannot be read")));
     test.any_instance("state").terminate().await.unwrap();
+}
+
+macro_rules! doubled {
+    ($x:ident) => {
+        let $x = $x * 2;
+    };
+}
+
+#[process]
+async fn rebound_by_a_macro() -> u32 {
+    let x = 1;
+    doubled!(x);
+    sleep(days(1)).await;
+    x
+}
+
+#[tokio::test]
+async fn a_variable_that_a_macro_declares_is_never_mistaken_for_another() {
+    let (test, _) = set_up::<rebound_by_a_macro>().await;
+    let handle = test.start("i", rebound_by_a_macro()).await.unwrap();
+    test.idle().await.unwrap();
+    assert_contains(incident(&handle).await, "a macro declares `x`");
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 use workflow_runtime::prelude::*;
-use workflow_runtime::{Error, InstanceFilter, Status, TaskFilter, Value};
+use workflow_runtime::{Actor, Error, InstanceFilter, Status, TaskFilter, Value};
 
 use crate::support::{Act, Ping, Stop, World, act, ask, assert_contains, set_up, status};
 
@@ -84,9 +84,9 @@ async fn input_from_outside_is_checked_and_the_error_names_the_field() {
         (json!({ "order": { "lines": {} }, "cents": 1 }), "at `order`: missing field `tags`"),
         (json!([1]), "expected an object"),
     ] {
-        assert_contains(test.start_by_name("i", "order", &value(&input)).await.unwrap_err(), problem);
+        assert_contains(test.start_by_name("i", "order", &value(&input), None).await.unwrap_err(), problem);
     }
-    let handle = test.start_by_name("i", "order", &value(&json!({ "cents": 3, "order": good }))).await.unwrap();
+    let handle = test.start_by_name("i", "order", &value(&json!({ "cents": 3, "order": good })), None).await.unwrap();
     assert_contains(
         handle.send_by_name("Ping", value(&json!("1"))).await.unwrap_err(),
         "the event `Ping` is not valid",
@@ -137,7 +137,7 @@ async fn the_history_has_each_request_and_response_with_time_content_and_actor()
     let handle = test.acting_as("shop").start("i", order(Order::default(), 2, None)).await.unwrap();
     test.advance(hours(1)).await.unwrap();
     let task = test.tasks(TaskFilter::default()).await.unwrap().remove(0).id;
-    test.acting_as("clerk").complete::<ask>(task, 3).await.unwrap();
+    test.acting_as(Actor::new("clerk").role("clerk")).complete::<ask>(task, 3).await.unwrap();
     test.advance(hours(1)).await.unwrap();
     test.stop().await.unwrap();
     test.acting_as("partner").instance::<order>("i").send(Ping(4)).await.unwrap();
@@ -227,4 +227,30 @@ async fn where_types_cannot_see_the_events_the_engine_checks_them() {
     assert!(matches!(handle.send(Stop).await, Err(Error::UnknownEvent { .. })));
     handle.send(Ping(8)).await.unwrap();
     assert_eq!(handle.result().await.unwrap(), 8);
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "type")]
+enum Tagged {
+    Refund {
+        #[serde(alias = "amount")]
+        cents: u32,
+        cap: Option<u32>,
+    },
+}
+
+#[process]
+async fn refund(orders: Vec<Tagged>) -> usize {
+    orders.len()
+}
+
+#[tokio::test]
+async fn a_mistyped_field_is_refused_where_serde_would_drop_it_and_an_alias_is_not() {
+    let (test, _) = set_up::<refund>().await;
+    let mistyped = value(&json!([{ "type": "Refund", "cents": 5, "capp": 1 }]));
+    assert_contains(
+        test.start_by_name("i", "refund", &mistyped, None).await.unwrap_err(),
+        "at `[0].capp`: there is no such field",
+    );
+    test.start_by_name("i", "refund", &value(&json!([{ "type": "Refund", "amount": 5 }])), None).await.unwrap();
 }

@@ -52,6 +52,15 @@ async fn unused_variable() {
 }
 
 #[process]
+#[expect(unused_assignments)]
+async fn overwritten() -> u32 {
+    let mut number = 1;
+    sleep(days(1)).await;
+    number = ask("?").await;
+    ask("?").await + number
+}
+
+#[process]
 #[expect(unused_mut)]
 async fn needless_mut() -> u32 {
     let mut number = ask("?").await;
@@ -83,7 +92,11 @@ async fn lossy_cast() -> u8 {
 #[tokio::test]
 async fn the_processes_here_are_in_use() {
     let world = crate::support::World::default();
-    let builder = world.builder::<unused_variable>().process::<needless_mut>().process::<ignored_failure>();
+    let builder = world
+        .builder::<unused_variable>()
+        .process::<needless_mut>()
+        .process::<overwritten>()
+        .process::<ignored_failure>();
     builder.process::<dead_code>().process::<lossy_cast>().open(":memory:").await.unwrap();
     let (test, _) = set_up::<clean>().await;
     let handle = test.start("i", clean(vec!["a".to_owned()], 4)).await.unwrap();

@@ -7,6 +7,7 @@ use crate::support::{File, Ping, assert_contains, incident, status, unread};
 
 macro_rules! versions {
     ($($module:ident { $($body:tt)* })*) => {$(
+        #[allow(unused_variables)]
         mod $module {
             use super::*;
 
@@ -22,6 +23,10 @@ versions! {
     new_wait { let a = 1; sleep(days(3)).named("first").await; let b = event::<Ping>().await.0; sleep(days(1)).await; sleep(days(2)).await; a + b }
     renamed { let c = 1; let b = event::<Ping>().await.0; sleep(days(1)).await; sleep(days(2)).await; c + b }
     twins_swapped { let a = 1; let b = event::<Ping>().await.0; sleep(days(2)).await; sleep(days(1)).await; a + b }
+    reordered { let a = 1; sleep(days(1)).await; let b = event::<Ping>().await.0; sleep(days(2)).await; a + b }
+    conditional { let a = 1; let b = event::<Ping>().await.0; if b > 0 { sleep(days(1)).await; } sleep(days(2)).await; a + b }
+    all_items { let mut sum = 0; for (id, cents) in [(1, 10), (2, 20)] { sum += id; sleep(days(1)).await; sum += cents; } sum }
+    fewer_items { let mut sum = 0; for (id, cents) in [(1, 10), (2, 20)] { sleep(days(1)).await; sum += cents; } sum }
     shadowed { let a = 1; let a = a + 1; let b = event::<Ping>().await.0; sleep(days(1)).await; sleep(days(2)).await; a + b }
 }
 
@@ -54,6 +59,8 @@ async fn another_shape_leaves_the_instance_untouched_with_a_reason_until_a_rollb
         (only::<new_wait::flow>(), "the wait `first` in `flow` is new"),
         (only::<renamed::flow>(), "now keeps the variable `c`"),
         (only::<twins_swapped::flow>(), "cannot be told from another wait of that name"),
+        (only::<reordered::flow>(), "has moved among the other waits"),
+        (only::<conditional::flow>(), "is under another condition"),
         (only::<shadowed::flow>(), "bound differently"),
         (Engine::builder(), "the worker has no process `flow`"),
     ] {
@@ -73,4 +80,17 @@ async fn another_shape_leaves_the_instance_untouched_with_a_reason_until_a_rollb
         file.open(only::<original::flow>()).await.advance(days(3)).await.unwrap();
         assert_eq!(handle.result().await.unwrap(), 3);
     }
+}
+
+#[tokio::test]
+async fn a_loop_that_keeps_other_parts_of_its_items_is_another_shape() {
+    let file = File::new();
+    let test = file.open(only::<all_items::flow>()).await;
+    test.start("i", all_items::flow()).await.unwrap();
+    test.idle().await.unwrap();
+    test.shutdown().await.unwrap();
+    assert_contains(
+        incident(&file.open(only::<fewer_items::flow>()).await.any_instance("i")).await,
+        "bound differently",
+    );
 }

@@ -249,3 +249,65 @@ async fn instances_beyond_the_active_limit_wait_their_turn() {
     test.idle().await.unwrap();
     assert_eq!(world.calls().len(), 10);
 }
+
+#[tokio::test]
+async fn a_resume_from_before_the_step_was_held_does_not_defeat_hold_after() {
+    let (test, world) = set_up::<charging>().await;
+    world.script("charge", [Act::Panic]);
+    let handle = test.start("i", charging()).await.unwrap();
+    test.idle().await.unwrap();
+    test.stop().await.unwrap();
+    test.advance(minutes(1)).await.unwrap();
+    handle.resume().await.unwrap();
+    test.advance(days(3)).await.unwrap();
+    test.restart().await.unwrap();
+    test.idle().await.unwrap();
+    assert_eq!((status(&handle).await, world.trace()), (Status::Held, "charge".to_owned()));
+}
+
+static BLOCKER: std::sync::Barrier = std::sync::Barrier::new(2);
+
+#[step(timeout = seconds(1))]
+async fn blocking() -> anyhow::Result<u32> {
+    BLOCKER.wait();
+    BLOCKER.wait();
+    Ok(7)
+}
+
+#[process]
+async fn blocked() -> Result<u32, Failure> {
+    blocking().await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_success_counts_even_if_it_comes_after_the_timeout() {
+    let engine = Engine::builder().process::<blocked>();
+    let test = TestEngine::new(engine).await.unwrap();
+    let handle = test.start("i", blocked()).await.unwrap();
+    BLOCKER.wait();
+    test.jump(seconds(1)).await.unwrap();
+    assert_eq!(count(&handle, EntryKind::StepUnanswered).await, 1);
+    BLOCKER.wait();
+    // The engine cannot know of an attempt that it has given up on, so it counts as idle until this reports.
+    while status(&handle).await == Status::Running {}
+    assert_eq!(handle.result().await.unwrap(), Ok(7));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn busy_callers_do_not_hold_up_a_shutdown() {
+    let engine = World::default().builder::<two_steps>().open(":memory:").await.unwrap();
+    let keep_starting = |caller| {
+        let engine = engine.clone();
+        async move {
+            let mut count = 0;
+            loop {
+                count += 1;
+                engine.start(format!("{caller}-{count}"), two_steps()).await?;
+            }
+        }
+    };
+    let callers: tokio::task::JoinSet<Result<(), workflow_runtime::Error>> = (0..8).map(keep_starting).collect();
+    engine.start("mine", two_steps()).await.unwrap().result().await.unwrap().unwrap();
+    assert_eq!(engine.shutdown().await, Ok(()));
+    assert_eq!(callers.join_all().await, vec![Err(workflow_runtime::Error::ShutDown); 8]);
+}

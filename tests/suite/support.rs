@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Semaphore, watch};
 use workflow_runtime::prelude::*;
 use workflow_runtime::testing::TestEngine;
-use workflow_runtime::{Builder, EntryKind, InstanceHandle, Process, Status};
+use workflow_runtime::{Builder, EntryKind, InstanceHandle, Process, Status, TaskFilter, TaskInfo};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Event)]
 pub struct Ping(pub u32);
@@ -122,6 +122,30 @@ pub async fn act(
     name: &str,
 ) -> anyhow::Result<String> {
     world.perform(engine, cx, name).await
+}
+
+/// Answers the open `ask` with this question, in whichever instance, after a restart.
+pub async fn answer(test: &TestEngine, question: &str, answer: u32) {
+    test.idle().await.unwrap();
+    test.restart().await.unwrap();
+    let tasks = test.tasks(TaskFilter::default().limit(u32::MAX)).await.unwrap();
+    let task =
+        tasks.iter().find(|task| question_of(task) == question).unwrap_or_else(|| panic!("nobody is asked {question}"));
+    Engine::complete::<ask>(test, task.id, answer).await.unwrap();
+    test.idle().await.unwrap();
+}
+
+pub fn question_of(task: &TaskInfo) -> String {
+    task.args.decode::<HashMap<String, String>>().unwrap().remove("question").unwrap()
+}
+
+/// The open questions, sorted, with spaces between.
+pub async fn questions(test: &TestEngine) -> String {
+    test.idle().await.unwrap();
+    let mut open: Vec<_> =
+        test.tasks(TaskFilter::default().limit(u32::MAX)).await.unwrap().iter().map(question_of).collect();
+    open.sort();
+    open.join(" ")
 }
 
 pub async fn set_up<P: Process>() -> (TestEngine, World) {

@@ -7,8 +7,7 @@ async fn pay(cents: u32) -> anyhow::Result<u32> {
 
 #[process]
 async fn flow() {
-    let mut totals = std::collections::HashMap::new();
-    totals.entry(1).or_insert(pay(1).await);
+    let _ = (std::time::Instant::now(), pay(1).await);
 }
 
 fn main() {}

@@ -138,11 +138,11 @@ cases! {
             pick(helper(), num(1).await)
         };
         let second = {
-            use std::cmp::min as pick;
+            use std::cmp::min;
             #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
             enum Inner { One }
             let inner = Inner::One;
-            format!("{} {inner:?}", pick(helper(), num(5).await))
+            format!("{} {inner:?}", min(helper(), num(5).await))
         };
         fn helper() -> u32 { 2 }
         format!("{:?} {first} {second}", local.next())
@@ -171,6 +171,36 @@ cases! {
         let (__frame, __next, __segment, __wait, __items, r#type) = (1, 2, 3, 4, 5, n);
         for __watchdog in [1, 2] { num(__watchdog + __wait).await; }
         __frame + __next + __segment + __wait + __items + r#type
+    }
+
+    fn a_reference_and_its_owner_cross_a_join(n: u32) -> usize {
+        let mut found = Vec::new();
+        let mut s = text(" a").await;
+        s = s.to_uppercase();
+        let t = s.trim();
+        found.push(s.as_str());
+        let regions = ["eu", "us"];
+        if n > 1 { num(1).await; }
+        t.len() + s.len() + found[0].len() + regions[1].len()
+    }
+
+    fn unused_errors_are_not_guards(n: u32) -> u32 {
+        let _unused = "x".parse::<u32>();
+        let _list = vec![std::cell::Cell::new(1)];
+        match "x".parse::<u32>() { Ok(m) => m, Err(_e) => num(n).await }
+    }
+
+    fn a_static_in_an_inner_function_exists_once(n: u32) -> u32 {
+        if n < 9 {
+            fn id() -> u32 {
+                static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+                NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+            }
+            let first = id();
+            num(0).await;
+            return id() - first;
+        }
+        0
     }
 
     fn cfg_on_statements(n: u32) -> u32 {

@@ -14,7 +14,21 @@ macro_rules! give_up_if {
     };
 }
 
+macro_rules! break_if {
+    ($condition:expr) => {
+        if $condition {
+            break;
+        }
+    };
+}
+
 cases! {
+    fn a_break_hidden_in_a_macro(n: u32) -> u32 {
+        let mut i = 0;
+        loop { i += 1; break_if!(i > n); }
+        num(i).await + 1
+    }
+
     fn if_chains(n: u32) -> String {
         let size = if n == 0 { "none" } else if flag(n == 1).await { "one" } else if n == 2 { num(2).await; "two" } else { "many" };
         if n > 1 { num(n).await; }

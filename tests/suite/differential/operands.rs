@@ -142,6 +142,21 @@ cases! {
         matches!(num(n).await, m if m > 1)
     }
 
+    fn receivers_that_only_borrow(n: u32) -> (BTreeMap<u32, Vec<u32>>, u32, String) {
+        let (mut map, path) = (BTreeMap::<u32, Vec<u32>>::new(), std::path::PathBuf::from("p"));
+        map.entry(log(n)).or_default().push(num(1).await);
+        map.entry(9).or_insert(vec![num(2).await]);
+        map.get_mut(&9).unwrap().push(num(3).await);
+        let sum = map[&9].iter().take(num(1).await as usize).sum();
+        (map, sum, format!("{} {}", path.display(), num(n).await))
+    }
+
+    fn a_local_macro_changes_an_earlier_operand(n: u32) -> u32 {
+        let mut x = n;
+        macro_rules! bump { () => {{ x += 1; x }}; }
+        x + num(bump!()).await
+    }
+
     fn maps_and_indices(n: u32) -> (BTreeMap<u32, String>, char) {
         let mut map = BTreeMap::new();
         map.insert(log(n), text("v").await);

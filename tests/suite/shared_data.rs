@@ -1,0 +1,105 @@
+//! Tables that instances, steps and other programs share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tokio::task::JoinSet;
+use workflow_runtime::Error;
+use workflow_runtime::prelude::*;
+
+use crate::support::{File, assert_contains, set_up};
+
+const COUNTS: Table<u32> = Table::new("counts");
+const CACHE: Table<String> = Table::new("cache").expiring_after(hours(1));
+
+#[process]
+async fn increment() {
+    loop {
+        let seen = COUNTS.versioned("n").await;
+        if COUNTS.put_if("n", seen.version, &(seen.value.unwrap_or(0) + 1)).await {
+            return;
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn updates_from_processes_and_another_program_are_atomic() {
+    let file = File::new();
+    let worker = Engine::builder().process::<increment>().open(&file.path).await.unwrap();
+    let client = Engine::builder().connect(&file.path).await.unwrap();
+    let mut callers = JoinSet::new();
+    for id in 0..20 {
+        let (worker, client) = (worker.clone(), client.clone());
+        callers.spawn(async move { worker.start(id.to_string(), increment()).await?.result().await });
+        callers.spawn(async move { COUNTS.update(&client, "n", |n| n.unwrap_or(0) + 1).await.map(drop) });
+    }
+    assert!(callers.join_all().await.iter().all(Result::is_ok));
+    assert_eq!(COUNTS.get("n").on(&client).await, Ok(Some(40)));
+}
+
+#[process]
+async fn look_up() -> Option<String> {
+    CACHE.get("k").await
+}
+
+#[tokio::test]
+async fn an_expired_value_is_never_served_and_is_swept_away() {
+    let file = File::new();
+    let test = file.open(Engine::builder().process::<look_up>()).await;
+    CACHE.put("k", &"v".to_owned()).on(&test).await.unwrap();
+    let version = CACHE.versioned("k").on(&test).await.unwrap().version;
+    test.advance(minutes(59)).await.unwrap();
+    assert_eq!(test.start("early", look_up()).await.unwrap().result().await.unwrap().unwrap(), "v");
+
+    // The answer is on its way to this instance when the value expires.
+    let pause =
+        "CREATE TRIGGER pause AFTER INSERT ON wf_inbox BEGIN UPDATE wf_states SET frozen = 2 WHERE key = new.key; END";
+    file.sql().execute_batch(pause).unwrap();
+    let delayed = test.start("delayed", look_up()).await.unwrap();
+    test.advance(minutes(1)).await.unwrap();
+    file.sql().execute_batch("DROP TRIGGER pause").unwrap();
+    delayed.resume().await.unwrap();
+    assert_eq!((delayed.result().await.unwrap(), CACHE.get("k").on(&test).await.unwrap()), (None, None));
+    assert_eq!(CACHE.put_if("k", version, &"w".to_owned()).on(&test).await, Ok(false));
+    assert_eq!(file.sql().query_row("SELECT count(*) FROM wf_data", [], |row| row.get(0)), Ok(0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn of_many_who_miss_in_two_programs_one_loads_and_a_failed_load_passes_to_the_next() {
+    let file = File::new();
+    let engines =
+        [Engine::builder().open(&file.path).await.unwrap(), Engine::builder().connect(&file.path).await.unwrap()];
+    let loads = Arc::new(AtomicU32::new(0));
+    let lookups = (0..100).map(|lookup| {
+        let (engine, loads) = (engines[lookup % 2].clone(), loads.clone());
+        let load = async move {
+            anyhow::ensure!(loads.fetch_add(1, Ordering::SeqCst) > 0, "the first load fails");
+            Ok("v".to_owned())
+        };
+        async move { CACHE.get_or_load(&engine, "k", load).await }
+    });
+    let values = lookups.collect::<JoinSet<_>>().join_all().await;
+    assert_eq!((values.iter().flatten().filter(|value| *value == "v").count(), loads.load(Ordering::SeqCst)), (99, 2));
+}
+
+#[tokio::test]
+async fn a_put_during_a_load_is_newer_and_stays() {
+    let (test, _) = set_up::<look_up>().await;
+    let load = async {
+        assert_eq!(CACHE.get("k").on(&test).await?, None);
+        CACHE.put("k", &"new".to_owned()).on(&test).await?;
+        Ok::<_, Error>("old".to_owned())
+    };
+    CACHE.get_or_load(&test, "k", load).await.unwrap();
+    assert_eq!(CACHE.get("k").on(&test).await.unwrap().unwrap(), "new");
+    CACHE.remove("k").on(&test).await.unwrap();
+    assert_eq!(test.data("cache", "k").await, Ok(None));
+}
+
+#[tokio::test]
+async fn a_bad_key_or_another_type_is_refused() {
+    let (test, _) = set_up::<look_up>().await;
+    assert_contains(COUNTS.put("a\0", &1).on(&test).await.unwrap_err(), "control characters");
+    COUNTS.put("n", &1).on(&test).await.unwrap();
+    assert_contains(Table::<String>::new("counts").get("n").on(&test).await.unwrap_err(), "expected a string");
+}
