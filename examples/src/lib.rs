@@ -1,7 +1,10 @@
 //! Whole systems, written as a user would write them. Each has a binary in `bin/`.
 
+pub mod batch;
 pub mod claims;
 pub mod disputes;
+pub mod orders;
+pub mod quotes;
 mod story;
 mod tables;
 

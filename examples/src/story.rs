@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use workflow_runtime::testing::TestEngine;
-use workflow_runtime::{Builder, Task, TaskFilter, Timestamp};
+use workflow_runtime::{Actor, Builder, Task, TaskFilter, Timestamp};
 
 pub struct Stage {
     engine: TestEngine,
@@ -28,7 +28,7 @@ impl Stage {
         self.engine.shutdown().await?;
         println!("\n-- The program stops, and starts again. --\n");
         self.engine = TestEngine::open((self.builder)(&self.database)?, &self.database, self.engine.now()).await?;
-        Ok(())
+        Ok(self.engine.idle().await?)
     }
 
     /// Someone with the task's role answers the instance's open `T`.
@@ -37,8 +37,9 @@ impl Stage {
         let open = self.engine.tasks(TaskFilter::default().instance(id).name(T::NAME)).await?;
         let task = open.first().ok_or_else(|| anyhow::anyhow!("{id} has no open {}", T::NAME))?;
         let role = task.role.as_deref().unwrap_or("staff");
-        println!("{id}: {role} answers {} with {answer:?}", task.name);
-        self.engine.acting_as(role).complete::<T>(task.id, answer).await?;
+        let name = if task.excluded.is_empty() { role.to_owned() } else { format!("another {role}") };
+        println!("{id}: {name} answers {} with {answer:?}", task.name);
+        self.engine.acting_as(Actor::new(name).role(role)).complete::<T>(task.id, answer).await?;
         Ok(self.engine.idle().await?)
     }
 

@@ -39,9 +39,8 @@ impl Insurer {
         self.0.query("SELECT text FROM notices WHERE claim = ? ORDER BY rowid", [claim], |row| row.get(0))
     }
 
-    fn notice(&self, cx: &StepContext, text: &str) -> Result<()> {
-        self.0
-            .execute("INSERT OR IGNORE INTO notices VALUES (?, ?, ?)", [&cx.idempotency_key(), cx.instance_id(), text])
+    fn notice(&self, cx: &StepContext, claim: &str, text: &str) -> Result<()> {
+        self.0.execute("INSERT OR IGNORE INTO notices VALUES (?, ?, ?)", [&cx.idempotency_key(), claim, text])
     }
 }
 
@@ -58,7 +57,7 @@ pub async fn open_claim(#[inject] insurer: &Insurer, #[inject] cx: &StepContext,
 
 #[step]
 pub async fn notify_registration(#[inject] insurer: &Insurer, #[inject] cx: &StepContext, policy: &str) -> Result<()> {
-    insurer.notice(cx, &format!("registration: a claim on {policy}"))
+    insurer.notice(cx, cx.instance_id(), &format!("registration: a claim on {policy}"))
 }
 
 /// The two back ends hold the same facts in different forms.
@@ -78,8 +77,18 @@ pub async fn set_reserve(#[inject] insurer: &Insurer, #[inject] cx: &StepContext
 }
 
 #[step]
-pub async fn set_status(#[inject] insurer: &Insurer, #[inject] cx: &StepContext, status: &str) -> Result<()> {
-    insurer.0.execute("UPDATE claims SET status = ? WHERE id = ?", [status, cx.instance_id()])
+pub async fn set_status(#[inject] insurer: &Insurer, claim: &str, status: &str) -> Result<()> {
+    insurer.0.execute("UPDATE claims SET status = ? WHERE id = ?", [status, claim])
+}
+
+#[step]
+pub async fn raise_notice(
+    #[inject] insurer: &Insurer,
+    #[inject] cx: &StepContext,
+    claim: &str,
+    text: &str,
+) -> Result<()> {
+    insurer.notice(cx, claim, text)
 }
 
 #[step]

@@ -1,10 +1,10 @@
 //! Four claims and a restart.
 
-use workflow_runtime::days;
+use workflow_runtime::{Value, days};
 
 use super::{
-    Claim, Insurer, Report, Ruling, Update, assess, builder, claim, damage_report, medical_report, review_invalid,
-    review_over_limit,
+    Claim, Insurer, Report, Ruling, Update, assess, builder, claim, countersign, damage_report, medical_report,
+    review_invalid, review_over_limit,
 };
 use crate::story::Stage;
 
@@ -30,16 +30,25 @@ pub async fn story() -> anyhow::Result<()> {
     stage.answer::<review_invalid>("C-4", Ruling::Refuse).await?;
 
     stage.restart().await?;
-    println!("Ten days pass.");
-    stage.advance(days(10)).await?;
+    println!("The assessor's program fetches its work, and reports back.");
     let report = |finding: &str, cents| Report { finding: finding.into(), cents };
-    stage.answer::<damage_report>("C-1", report("new bumper", 210_000)).await?;
-    stage.answer::<damage_report>("C-2", report("a total loss", 900_000)).await?;
-    stage.answer::<medical_report>("C-2", report("whiplash", 100_000)).await?;
-    stage.answer::<damage_report>("C-3", report("old rust, no hail", 0)).await?;
-    for (id, cents) in [("C-1", 210_000), ("C-2", 1_000_000), ("C-3", 0)] {
-        stage.answer::<assess>(id, cents).await?;
+    let assessor = stage.acting_as("assessor");
+    for work in assessor.fetch_work("damage_report", 10).await? {
+        let found = match &*work.args_of::<damage_report>()? {
+            "rolled over on ice" => report("a total loss", 900_000),
+            "hail damage" => report("old rust, no hail", 0),
+            _ => report("new bumper", 210_000),
+        };
+        println!("{}: {found:?}", work.instance);
+        assessor.finish_work(work.id, &Value::of(&found)?).await?;
     }
+    stage.answer::<assess>("C-1", 210_000).await?;
+    stage.answer::<assess>("C-3", 0).await?;
+    println!("Ten days pass without the medical report for C-2.");
+    stage.advance(days(10)).await?;
+    stage.answer::<medical_report>("C-2/investigation", report("whiplash", 100_000)).await?;
+    stage.answer::<assess>("C-2", 1_000_000).await?;
+    stage.answer::<countersign>("C-2", true).await?;
 
     stage.print_history("C-4").await?;
     let insurer = Insurer::beside(&stage.database);
@@ -47,5 +56,6 @@ pub async fn story() -> anyhow::Result<()> {
         let settlement = stage.instance::<claim>(id).result().await??;
         println!("{id} ended as {settlement:?}, with the payments {:?}", insurer.payments(id)?);
     }
+    println!("The notices for C-2: {:?}", insurer.notices("C-2")?);
     Ok(stage.shutdown().await?)
 }

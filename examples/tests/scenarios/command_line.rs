@@ -9,7 +9,8 @@ use workflow_examples::disputes::Bank;
 
 const DISPUTE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/dispute.json");
 
-struct Shell(tempfile::TempDir);
+/// A folder to work in, and the binary to run there.
+struct Shell(tempfile::TempDir, &'static str);
 
 struct Worker(Child);
 
@@ -22,11 +23,15 @@ impl Drop for Worker {
 
 impl Shell {
     fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::with(env!("CARGO_BIN_EXE_disputes"))
+    }
+
+    fn with(binary: &'static str) -> Self {
+        Self(tempfile::tempdir().unwrap(), binary)
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_disputes"));
+        let mut command = Command::new(self.1);
         command.current_dir(self.0.path()).env_remove("WORKFLOW_DB").args(args);
         command
     }
@@ -88,6 +93,9 @@ fn the_stories_run_to_their_ends() {
             env!("CARGO_BIN_EXE_claims"),
             r#"C-2 ended as Paid { cents: 1000000 }, with the payments [("S-100", 1000000)]"#,
         ),
+        (env!("CARGO_BIN_EXE_quotes"), "100 lookups of one model called the back end 1 time"),
+        (env!("CARGO_BIN_EXE_orders"), r#"In the database: ["released-2", "released-1", "ordered-1", "ordered-2"]"#),
+        (env!("CARGO_BIN_EXE_batch"), "The job ran at: 00:00 on day 1, 03:00 on day 2, 03:00 on day 3"),
     ] {
         let output = Command::new(binary).output().unwrap();
         assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains(line), "{output:?}");
@@ -143,12 +151,16 @@ fn mistakes_get_a_message_and_an_exit_code() {
     }
     shell.refuses(&["start", "dispute", "D-2", &case(r#""cents": -1"#), "--json"], 2, r#""field":"cents""#);
     shell.refuses(&["start", "dispute", "D-2", "-f", "missing.json"], 2, "cannot read `missing.json`");
-    shell.refuses(&["start", "disput", "D-2"], 3, "the registered ones are: close, dispute, record");
+    shell.refuses(&["start", "disput", "D-2"], 3, "the registered ones are: dispute");
     shell.refuses(&["send", "D-1", "Cancel"], 3, "it waits for: CustomerCancel, MerchantResponse");
     shell.refuses(&["send", "D-1", "MerchantResponse", "Acepted"], 2, "unknown variant `Acepted`");
+    shell.refuses(&["start", "record", "D-2", "won"], 3, "no process `record`");
+    shell.refuses(&["start", "dispute", "D-2", r#"["A", "M", 1, "R"]"#], 2, "invalid type: sequence");
+    shell.refuses(&["start", "dispute", "D-2", "-f", DISPUTE, "--db", ":memory:"], 2, "would be gone");
+    shell.refuses(&["list", "--process", "disput"], 3, "no process `disput`");
     shell.refuses(&["show", "D-2"], 3, "no instance `D-2`");
     shell.refuses(&["complete", "nonsense"], 3, "no task `nonsense`");
-    shell.refuses(&["list", "--status", "asleep"], 2, "use one of running");
+    shell.refuses(&["list", "--status", "asleep"], 2, "use one of queued");
     assert_eq!(shell.json(&["list"]).as_array().unwrap().len(), 1);
 }
 
@@ -178,4 +190,70 @@ fn users_text_stays_text_and_a_cancel_ends_the_case() {
     shell.ok(&["cancel", "D-1"]);
     shell.once(&["list"], "/0/status", "cancelled");
     shell.refuses(&["cancel", "D-1"], 4, "already ended: it is cancelled");
+}
+
+#[test]
+fn a_claim_goes_through_people_an_outside_program_and_an_operator() {
+    let shell = Shell::with(env!("CARGO_BIN_EXE_claims"));
+    let claim = concat!(env!("CARGO_MANIFEST_DIR"), "/data/claim.json");
+    for id in ["C-1", "C-2"] {
+        shell.ok(&["start", "claim", id, "-f", claim, "--in-order", "N-100"]);
+    }
+    let _worker = shell.worker();
+    shell.once(&["list", "--parent", "C-1"], "/0/waits/0/name", "damage_report");
+    assert!(shell.ok(&["list", "--status", "queued"]).contains("the end of C-1"));
+    shell.refuses(&["cancel", "C-1/investigation"], 4, "awaited by `C-1`");
+
+    let fetch = || {
+        shell.once(&["work", "fetch", "damage_report"], "/0/name", "damage_report")[0]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let work = fetch();
+    assert_eq!(shell.json(&["work", "extend", &work])["is_cancelled"], false);
+    shell.ok(&["work", "fail", &work, "no parking"]);
+    shell.ok(&["retry", "C-1/investigation"]);
+    shell.refuses(&["work", "finish", &fetch(), r#"{"finding": "dent"}"#], 2, "missing field `cents`");
+    shell.ok(&["supply", "C-1/investigation", r#"{"finding": "dent", "cents": 5}"#]);
+
+    let task = shell.once(&["tasks"], "/0/name", "assess")[0]["id"].as_str().unwrap().to_owned();
+    shell.refuses(&["take", &task, "--as", "first", "--with-role", "doctor"], 5, "needs the role `handler`");
+    shell.ok(&["take", &task, "--as", "first", "--with-role", "handler"]);
+    shell.refuses(&["complete", &task, "5", "--as", "second"], 5, "`first` has it");
+    shell.ok(&["hand-on", &task, "second", "--as", "first"]);
+    assert_eq!(shell.json(&["tasks", "--mine", "--as", "first"]), json!([]));
+    shell.ok(&["release", &task, "--as", "second"]);
+    shell.ok(&["pause", "C-1"]);
+    shell.ok(&["complete", &task, "5"]);
+    assert!(shell.ok(&["show", "C-2"]).contains("queued behind `C-1`, which is paused"));
+    shell.ok(&["resume", "C-1"]);
+
+    shell.once(&["list", "--parent", "C-2"], "/0/waits/0/name", "damage_report");
+    shell.ok(&["fail", "C-2/investigation", "no assessor covers this region"]);
+    shell.refuses(&["start", "claim", "C-2", "-f", claim, "--wait"], 1, "returned an error");
+    assert_eq!(shell.json(&["purge", "--older-than", "1d"]), json!({ "deleted": 0 }));
+    assert_eq!(shell.json(&["purge", "--older-than", "0s"]), json!({ "deleted": 4 }));
+}
+
+#[test]
+fn only_an_administrator_changes_a_schedule() {
+    let shell = Shell::with(env!("CARGO_BIN_EXE_batch"));
+    let _worker = shell.worker();
+    shell.once(&["schedules"], "/0/timing/cron", "0 0 * * *");
+    shell.refuses(
+        &["schedule", "nightly", "retime", "03:00", "--with-role", "clerk"],
+        5,
+        "needs the role `administrator`",
+    );
+    shell.refuses(&["send", "schedule:nightly", "ScheduleOrder", "Pause", "--with-role", "clerk"], 5, "administrator");
+    shell.refuses(&["schedule", "nightly", "retime", "25:00"], 2, "not a time");
+    shell.refuses(&["schedule", "nightly", "retime", "3:00", "--zone", "Berlin"], 2, "not a time zone");
+    shell.refuses(&["schedule", "daily", "pause"], 3, "no schedule `daily`");
+    shell.ok(&["schedule", "nightly", "retime", "3:00", "--with-role", "administrator"]);
+    shell.once(&["schedules"], "/0/timing/cron", "0 3 * * *");
+    shell.ok(&["start", "add_job", "more mail", r#"{"SendMail": {"to": "auditors"}}"#, "--wait"]);
+    assert!(shell.ok(&["data", "jobs", "nightly"]).contains("auditors"));
+    shell.ok(&["schedule", "nightly", "trigger"]);
+    shell.once(&["list", "--process", "nightly"], "/0/status", "completed");
 }

@@ -1,8 +1,11 @@
 //! Every path of every example, with a restart at each wait for the outside, and the command line.
 
+mod batch;
 mod claims;
 mod command_line;
 mod disputes;
+mod orders;
+mod quotes;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -20,10 +23,13 @@ struct Rig {
 }
 
 impl Rig {
+    /// The clock starts at noon UTC on 1 January 2030.
     async fn new(builder: fn(&Path) -> anyhow::Result<Builder>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let database = folder.path().join("test.db");
-        let test = TestEngine::open(builder(&database).unwrap(), &database, Timestamp::now()).await.unwrap();
+        let test = TestEngine::open(builder(&database).unwrap(), &database, Timestamp::constant(1_893_499_200, 0))
+            .await
+            .unwrap();
         Self { test, database, _folder: folder }
     }
 

@@ -1,0 +1,6 @@
+use workflow_examples::orders;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    workflow_examples::main(orders::builder, orders::story()).await
+}
