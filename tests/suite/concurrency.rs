@@ -291,3 +291,119 @@ async fn ten_times_the_branches_write_about_ten_times_the_bytes() {
     }
     assert!(bytes[1] < 2 * bytes[0], "{bytes:?}");
 }
+
+#[tokio::test]
+async fn a_condition_that_holds_ends_the_side_branch_before_it_takes_another_event() {
+    #[process]
+    async fn payments() -> u32 {
+        let mut paid = 0;
+        meanwhile!({ until!(paid >= 10) }, {
+            loop {
+                let Ping(cents) = event::<Ping>().await;
+                ask("book").await;
+                paid += cents;
+            }
+        });
+        paid
+    }
+    let (test, _) = set_up::<payments>().await;
+    let handle = test.start("i", payments()).await.unwrap();
+    handle.send(Ping(10)).await.unwrap();
+    handle.send(Ping(7)).await.unwrap();
+    answer(&test, "book", 0).await;
+    assert_eq!(
+        (handle.result().await.unwrap(), crate::support::unread(&handle).await),
+        (10, vec!["Ping 7".to_owned()])
+    );
+}
+
+#[tokio::test]
+async fn a_side_branch_does_not_make_a_late_cancel_succeed() {
+    #[process]
+    async fn reminded() -> bool {
+        cancel_on!(event::<Stop>(), { meanwhile!({ act("pay").await }, { sleep(days(1)).await }) }).is_ok()
+    }
+    let (test, world) = set_up::<reminded>().await;
+    world.gate("pay");
+    let handle = test.start("i", reminded()).await.unwrap();
+    world.entered("pay", 1).await;
+    handle.send(Stop).await.unwrap();
+    world.told("pay").await;
+    world.release("pay");
+    assert!(handle.result().await.unwrap());
+}
+
+#[tokio::test]
+async fn an_early_exit_stops_the_other_branches_at_their_until() {
+    #[process]
+    async fn exits() -> u32 {
+        let (mut go, mut ran) = (false, 0);
+        'all: {
+            parallel!(
+                {
+                    until!(go);
+                    break 'all;
+                },
+                {
+                    until!(go);
+                    ran += 1;
+                },
+                {
+                    ask("go").await;
+                    go = true;
+                }
+            );
+        }
+        ran
+    }
+    let (test, _) = set_up::<exits>().await;
+    let handle = test.start("i", exits()).await.unwrap();
+    answer(&test, "go", 0).await;
+    assert_eq!(handle.result().await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn an_until_that_nothing_can_satisfy_is_an_incident() {
+    #[process]
+    async fn stuck() {
+        let mut go = false;
+        parallel!({ until!(go) }, { go = ask("go").await > 0 });
+    }
+    let (test, _) = set_up::<stuck>().await;
+    let handle = test.start("i", stuck()).await.unwrap();
+    answer(&test, "go", 0).await;
+    crate::support::assert_contains(crate::support::incident(&handle).await, "no branch is left");
+}
+
+#[tokio::test]
+async fn branches_keep_their_order_when_a_turn_yields() {
+    #[process]
+    async fn many() -> bool {
+        let (mut last, mut is_in_order) = (0, true);
+        parallel!(for number in 0..10_005 {
+            event::<Ping>().if_ready().await;
+            is_in_order &= number >= last;
+            last = number;
+        });
+        is_in_order
+    }
+    let (test, _) = set_up::<many>().await;
+    assert!(test.start("i", many()).await.unwrap().result().await.unwrap());
+}
+
+#[tokio::test]
+async fn a_shared_variable_may_be_read_after_the_wait_in_its_own_assignment() {
+    #[process]
+    async fn lowest() -> u32 {
+        let mut best = 99;
+        parallel!(for name in ["a", "b"] {
+            best = ask(name).await.min(best);
+        });
+        best
+    }
+    let (test, _) = set_up::<lowest>().await;
+    let handle = test.start("i", lowest()).await.unwrap();
+    answer(&test, "b", 3).await;
+    answer(&test, "a", 5).await;
+    assert_eq!(handle.result().await.unwrap(), 3);
+}

@@ -340,3 +340,13 @@ async fn send_or_start_loses_nothing_to_a_run_that_is_ending() {
     test.idle().await.unwrap();
     assert_eq!((world.calls().len(), unread(&deaf).await), (5, vec!["Ping 1".to_owned()]));
 }
+
+#[tokio::test]
+async fn a_new_run_finds_the_event_that_began_it_at_its_first_wait() {
+    #[process]
+    async fn peek() -> Option<Ping> {
+        event::<Ping>().if_ready().await
+    }
+    let (test, _) = set_up::<peek>().await;
+    assert_eq!(test.send_or_start("i", peek(), Ping(1)).await.unwrap().result().await.unwrap(), Some(Ping(1)));
+}

@@ -114,6 +114,12 @@ pub enum Command {
         #[arg(long, value_name = "AGE", value_parser = age)]
         older_than: Duration,
     },
+    /// Say what this build would make of the open instances; fails if any would be held
+    Upgrade {
+        /// Change nothing. To upgrade, `run` the new build
+        #[arg(long, required = true)]
+        dry_run: bool,
+    },
     /// List schedules
     Schedules,
     /// Change a schedule

@@ -107,6 +107,7 @@ impl Client<'_> {
                 let deleted = engine.purge(older_than).await?;
                 self.print(&serde_json::json!({ "deleted": deleted }), || format!("instances deleted: {deleted}\n"))
             }
+            Command::Upgrade { .. } => self.forecast().await,
             Command::Schedules => {
                 let schedules = engine.schedules().await?;
                 self.print(&schedules, || text::schedules(&schedules))
@@ -117,6 +118,15 @@ impl Client<'_> {
                 let missing = || Problem::NotFound(format!("the table `{table}` has no value for `{key}`"));
                 self.print_value(&engine.data(&table, &key).await?.ok_or_else(missing)?)
             }
+        }
+    }
+
+    async fn forecast(&self) -> Result {
+        let forecasts = self.engine.upgrade_dry_run().await?;
+        self.print(&forecasts, || text::forecasts(&forecasts))?;
+        match forecasts.iter().filter(|it| it.obstacle.is_some()).map(|it| it.instances).sum() {
+            0 => Ok(()),
+            count => Err(Problem::Stranded(count)),
         }
     }
 

@@ -27,6 +27,9 @@ pub enum Problem {
     #[error("{0}")]
     NoResult(String),
 
+    #[error("instances that this build would hold: {0}")]
+    Stranded(u64),
+
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use workflow_runtime::{Details, Entry, InstanceInfo, ScheduleInfo, TaskInfo, Timestamp, WaitInfo, Work};
+use workflow_runtime::{
+    Details, Entry, InstanceInfo, ScheduleInfo, TaskInfo, Timestamp, UpgradeForecast, WaitInfo, Work,
+};
 
 /// A value in a table is cut off after this many characters. `--json` has all of it.
 const CELL_CHARS: usize = 400;
@@ -101,6 +103,18 @@ pub fn work(work: &[Work]) -> String {
         [cell(it.id), id(&it.instance), cell(&it.idempotency_key), time(it.lease_until), cancelled, cell(&it.args)]
     });
     titled(["WORK", "INSTANCE", "IDEMPOTENCY KEY", "LEASED UNTIL", "CANCELLED", "ARGUMENTS"], rows)
+}
+
+pub fn forecasts(forecasts: &[UpgradeForecast]) -> String {
+    let rows = forecasts.iter().map(|it| {
+        let verdict = match (&it.obstacle, it.is_outdated) {
+            (Some(obstacle), _) => format!("held: {}", printable(obstacle)),
+            (None, true) => "upgraded".to_owned(),
+            (None, false) => "unchanged".to_owned(),
+        };
+        [cell(&it.process), cell(it.instances), id(&it.example), verdict]
+    });
+    titled(["PROCESS", "INSTANCES", "OLDEST", "WOULD BE"], rows)
 }
 
 pub fn details(details: &Details) -> String {

@@ -12,11 +12,14 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
         let message = "an event is stored under its name, so it cannot be generic; declare a type for each use";
         return Err(syn::Error::new_spanned(generics, message));
     }
-    let mut reply = None;
+    let (mut reply, mut stored_name) = (None, ident.unraw().to_string());
     for attr in attrs.iter().filter(|attr| attr.path().is_ident("event")) {
         attr.parse_nested_meta(|option| {
+            if option.path.is_ident("name") {
+                return crate::upgrade::stored_name(&option).map(|name| stored_name = name);
+            }
             if !option.path.is_ident("reply") {
-                return Err(option.error("an event's only option is `reply = Type`"));
+                return Err(option.error("an event's options are `reply` and `name`"));
             }
             reply = Some(option.value()?.parse::<syn::Type>()?);
             Ok(())
@@ -45,7 +48,7 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     Ok(code! {
         #[automatically_derived]
         impl ::workflow_runtime::Event for #ident {
-            const NAME: &'static str = #name;
+            const NAME: &'static str = #stored_name;
             type Id = #rt::Id<{ #rt::name_id(#name) }>;
             const CODEC: #rt::Codec<Self> = #codec;
             type Received = #received;

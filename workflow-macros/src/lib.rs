@@ -15,6 +15,7 @@ mod process;
 mod signature;
 mod step;
 mod task;
+mod upgrade;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
@@ -62,6 +63,17 @@ impl Errors {
 /// must be `Clone + Send + Sync + Serialize + DeserializeOwned`. A parameter
 /// `#[inject] cx: &ProcessContext` gives the time, undos and more.
 ///
+/// For instances that older code stored, `name = "old"` keeps the name of a function that has been renamed, and
+/// `upgrade(..)` takes these rules:
+///
+/// | Rule | Meaning |
+/// |---|---|
+/// | `new = old` | A variable or argument was renamed. |
+/// | `new = \|old: Type\| -> NewType { .. }` | Its value, from any number of stored ones. |
+/// | `wait("old" => "new")` | That is the same wait, whatever has moved across it. |
+/// | `redirect("old" => "other")` | Give that wait up, and begin the one that is `.named("other")`. |
+/// | `unread("Event")` | That event was removed, not renamed. |
+///
 /// Calling the function runs nothing. It makes a value to give to `Engine::start` or to await in another
 /// process. A type with the function's name identifies the process, as in `.process::<dispute>()`.
 #[proc_macro_attribute]
@@ -82,6 +94,8 @@ pub fn process(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `concurrency = 4` | At most this many attempts run at once, across all instances. |
 /// | `rate = 10 / seconds(1)` | At most this many begin in any such period, across all instances. |
 /// | `external` | It has no body. Another program fetches it by name, with `timeout` for its lease. |
+/// | `name = "old"` | The name that it is stored under, if the function has been renamed. |
+/// | `upgrade(new = old)` | Gives the arguments of calls that older code stored, as for a process's variables. |
 ///
 /// A parameter marked `#[inject]` is left out of calls. It is a resource given to the builder, the
 /// `Engine`, or a `StepContext`. To test the body by itself, call `name::run(..)` with all parameters.
@@ -92,13 +106,14 @@ pub fn step(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Declares work for a person, as an `async fn` with no body: `#[task(role = "operations")]`.
 ///
-/// The person sees only the arguments, and supplies the result.
+/// The person sees only the arguments, and supplies the result. `name = "old"` keeps the stored name of one that has
+/// been renamed.
 #[proc_macro_attribute]
 pub fn task(options: TokenStream, item: TokenStream) -> TokenStream {
     task::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Lets a type be sent to instances, under the type's name.
+/// Lets a type be sent to instances, under the type's name or the one in `#[event(name = "Old")]`.
 ///
 /// With `#[event(reply = Type)]`, a sender can `ask` and wait for a reply. The process's wait then gives the
 /// event together with a `Reply<Type>`, for `cx.reply`.

@@ -151,6 +151,15 @@ impl Function {
         self.params.iter().filter(|param| !param.is_injected)
     }
 
+    /// A `&[Param]`, for use in an impl for the function's type.
+    pub fn param_defs(&self) -> TokenStream {
+        let params = self.arguments().map(|param| {
+            let (rt, name, codec) = (runtime(), param.name(), param.codec());
+            code!(#rt::Param { name: #name, data: Self::#codec.data })
+        });
+        code!(&[#(#params),*])
+    }
+
     pub fn output(&self) -> Type {
         match &self.sig.output {
             ReturnType::Type(_, ty) => (**ty).clone(),

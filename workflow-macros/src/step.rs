@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, LitInt, ReturnType, Type};
 
 use crate::signature::{Function, Param};
+use crate::upgrade::{self, Rule};
 use crate::{runtime, runtime_at};
 
 fn positive(number: &LitInt) -> syn::Result<LitInt> {
@@ -16,9 +17,17 @@ fn positive(number: &LitInt) -> syn::Result<LitInt> {
     }
 }
 
-/// Parses the options into fields of a `StepPolicy`, and whether the step is external.
-fn policy(options: TokenStream) -> syn::Result<(Vec<TokenStream>, bool)> {
-    let (mut fields, mut is_external) = (Vec::new(), false);
+#[derive(Default)]
+struct Options {
+    /// Fields of a `StepPolicy`.
+    policy: Vec<TokenStream>,
+    is_external: bool,
+    name: Option<String>,
+    rules: Vec<Rule>,
+}
+
+fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
+    let mut options = Options::default();
     let parser = syn::meta::parser(|option| {
         let name = option.path.get_ident().map(ToString::to_string).unwrap_or_default();
         let value = match &*name {
@@ -36,23 +45,34 @@ fn policy(options: TokenStream) -> syn::Result<(Vec<TokenStream>, bool)> {
                 other => return Err(syn::Error::new_spanned(other, "write a rate as `10 / seconds(1)`")),
             },
             "external" => {
-                is_external = true;
+                options.is_external = true;
                 return Ok(());
+            }
+            "name" => return upgrade::stored_name(&option).map(|name| options.name = Some(name)),
+            "upgrade" => {
+                options.rules.extend(upgrade::rules(&option)?);
+                let is_for_arguments =
+                    options.rules.iter().all(|it| matches!(it, Rule::Rename { .. } | Rule::Compute { .. }));
+                return if is_for_arguments {
+                    Ok(())
+                } else {
+                    Err(option.error("a step's rules can only give its arguments"))
+                };
             }
             "timeout" => option.value()?.parse::<Expr>().map(|timeout| code!(#timeout))?,
             "hold_after" => option.value()?.parse::<Expr>().map(|after| code!(::core::option::Option::Some(#after)))?,
             _ => {
                 return Err(option.error(
-                    "a step's options are `attempts`, `timeout`, `hold_after`, `concurrency`, `rate` and `external`",
+                    "a step's options are `attempts`, `timeout`, `hold_after`, `concurrency`, `rate`, `external`, `name` and `upgrade`",
                 ));
             }
         };
         let field = &option.path;
-        fields.push(code!(#field: #value));
+        options.policy.push(code!(#field: #value));
         Ok(())
     });
-    parser.parse2(options)?;
-    Ok((fields, is_external))
+    parser.parse2(tokens)?;
+    Ok(options)
 }
 
 fn resource_type(param: &Param) -> &Type {
@@ -74,7 +94,7 @@ fn check_may_be_result(returned: &Type) -> syn::Result<()> {
 
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item)?;
-    let (policy, is_external) = policy(options)?;
+    let Options { policy, is_external, name, rules } = parse_options(options)?;
     if is_external {
         function.check_has_no_code("another program does an external step")?;
     }
@@ -84,7 +104,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         return Err(syn::Error::new_spanned(&function.sig.ident, message));
     };
     check_may_be_result(returned)?;
-    let (rt, name, marker) = (runtime(), function.name(), function.marker());
+    let (rt, name, marker) = (runtime(), name.unwrap_or_else(|| function.name()), function.marker());
+    let params = function.param_defs();
     let Function { attrs, vis, .. } = &function;
     let run = syn::Signature { ident: format_ident!("run", span = function.sig.ident.span()), ..function.sig.clone() };
     let stand_ins = function.stand_ins(&code!(StepCall), &code!());
@@ -125,33 +146,35 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     };
 
     Ok(code! {
-            #stand_ins
-            #inherent
+        #stand_ins
+        #inherent
 
-    #[automatically_derived]
-            #[allow(unused_parens, unused_variables, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-            impl ::workflow_runtime::Step for #marker {
-                type Args = (#(#types),*);
-                type Output = <#returned as #rt::StepResult>::Ok;
+        #[automatically_derived]
+        #[allow(unused_parens, unused_variables, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        impl ::workflow_runtime::Step for #marker {
+            type Args = (#(#types),*);
+            type Output = <#returned as #rt::StepResult>::Ok;
 
-                const OUTPUT: #rt::Codec<Self::Output> = #output_codec;
-                const DEF: &'static #rt::StepDef = &#rt::StepDef {
-                    name: #name,
-                    type_id: #rt::TypeId::of::<Self>(),
-                    policy: || #rt::StepPolicy { #(#policy,)* is_external: #is_external, ..#rt::StepPolicy::DEFAULT },
-                    conform_output: <Self as ::workflow_runtime::Step>::OUTPUT.conform,
-                    resources: || ::std::vec![#(#rt::resource::<#resources>()),*],
-                    run: |injector, args| #boxed(async move {
-                        let (#(#locals),*) = <Self as ::workflow_runtime::Step>::args(&args)?;
-                        let returned = #invoke;
-                        <Self as ::workflow_runtime::Step>::OUTPUT.outcome(#rt::StepResult::into_outcome(returned))
-                    }),
-                };
+            const OUTPUT: #rt::Codec<Self::Output> = #output_codec;
+            const DEF: &'static #rt::StepDef = &#rt::StepDef {
+                name: #name,
+                type_id: #rt::TypeId::of::<Self>(),
+                policy: || #rt::StepPolicy { #(#policy,)* is_external: #is_external, ..#rt::StepPolicy::DEFAULT },
+                params: #params,
+                rules: &[#(#rules),*],
+                output: <Self as ::workflow_runtime::Step>::OUTPUT.data,
+                resources: || ::std::vec![#(#rt::resource::<#resources>()),*],
+                run: |injector, args| #boxed(async move {
+                    let (#(#locals),*) = <Self as ::workflow_runtime::Step>::args(&args)?;
+                    let returned = #invoke;
+                    <Self as ::workflow_runtime::Step>::OUTPUT.outcome(#rt::StepResult::into_outcome(returned))
+                }),
+            };
 
-                fn args(args: &::workflow_runtime::Value) -> ::core::result::Result<Self::Args, ::workflow_runtime::ValueError> {
-                    let fields = #rt::Fields::of(args)?;
-                    ::core::result::Result::Ok((#(#decoded),*))
-                }
+            fn args(args: &::workflow_runtime::Value) -> ::core::result::Result<Self::Args, ::workflow_runtime::ValueError> {
+                let fields = #rt::Fields::of(args)?;
+                ::core::result::Result::Ok((#(#decoded),*))
             }
-        })
+        }
+    })
 }

@@ -9,10 +9,13 @@ use crate::signature::{Function, codec};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item)?;
-    let mut role = code!(::core::option::Option::None);
+    let (mut role, mut name) = (code!(::core::option::Option::None), function.name());
     let parser = syn::meta::parser(|option| {
+        if option.path.is_ident("name") {
+            return crate::upgrade::stored_name(&option).map(|stored| name = stored);
+        }
         if !option.path.is_ident("role") {
-            return Err(option.error("a task's only option is `role = \"..\"`"));
+            return Err(option.error("a task's options are `role` and `name`"));
         }
         let name: LitStr = option.value()?.parse()?;
         role = code!(::core::option::Option::Some(#name));
@@ -20,7 +23,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     });
     parser.parse2(options)?;
     function.check_has_no_code("a person supplies a task's result")?;
-    let (rt, name, marker, output) = (runtime(), function.name(), function.marker(), function.output());
+    let (rt, marker, output) = (runtime(), function.marker(), function.output());
     let (attrs, stand_ins, codec) = (&function.attrs, function.stand_ins(&code!(TaskCall), &code!()), codec(&output));
     Ok(code! {
         #stand_ins
@@ -35,7 +38,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
                 name: #name,
                 type_id: #rt::TypeId::of::<Self>(),
                 role: #role,
-                conform: <Self as ::workflow_runtime::Task>::OUTPUT.conform,
+                output: <Self as ::workflow_runtime::Task>::OUTPUT.data,
             };
         }
     })

@@ -64,7 +64,7 @@ mod value;
 pub use engine::{
     Actor, Builder, Details, Engine, Entry, Handle, InstanceFilter, InstanceHandle, InstanceInfo, MailboxEvent, Missed,
     Overlap, ProcessInfo, Schedule, ScheduleHandle, ScheduleInfo, Sending, Status, TaskFilter, TaskId, TaskInfo,
-    Timing, Variable, WaitInfo, WaitKind, Work, WorkId,
+    Timing, UpgradeForecast, Variable, WaitInfo, WaitKind, Work, WorkId,
 };
 pub use error::Error;
 pub use failure::Failure;
@@ -76,7 +76,7 @@ pub use lang::{
     Receives, Reply, Sleep, Stamped, Stamping, Step, StepCall, StepContext, Table, TableCall, Task, TaskCall, Undo,
     UndoRun, Version, Versioned, event, sleep, sleep_until,
 };
-pub use machine::EntryKind;
+pub use machine::{EntryKind, Obstacle};
 pub use time::{days, hours, minutes, seconds};
 pub use value::{Data, Value, ValueError};
 pub use workflow_macros::{Event, process, step, task};

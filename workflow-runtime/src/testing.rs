@@ -29,11 +29,15 @@
 //! # }
 //! ```
 
+mod shape_files;
+
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
+
+pub use shape_files::ShapeFiles;
 
 use crate::engine::worker::{Message, PATIENCE, Quiet};
 use crate::store::Role;

@@ -6,6 +6,7 @@ mod command_line;
 mod disputes;
 mod orders;
 mod quotes;
+mod shapes;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};

@@ -10,7 +10,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, LitBool, LitStr, Token};
+use syn::{Attribute, Block, Expr};
 
 use super::tokens::source;
 
@@ -25,8 +25,8 @@ impl Undecided {
     pub fn variants(self, options: &TokenStream, item: TokenStream) -> TokenStream {
         let (text, condition) = (source(&self.0), self.0);
         let mut variants = code! {
-            #[cfg(#condition)] #[::workflow_runtime::process(#options __cfg #text = true)] #item
-            #[cfg(not(#condition))] #[::workflow_runtime::process(#options __cfg #text = false)]
+            #[cfg(#condition)] #[::workflow_runtime::process(__cfg #text = true, #options)] #item
+            #[cfg(not(#condition))] #[::workflow_runtime::process(__cfg #text = false, #options)]
         };
         variants.extend(item);
         variants
@@ -34,20 +34,8 @@ impl Undecided {
 }
 
 impl Decided {
-    pub fn parse(options: &TokenStream) -> syn::Result<Self> {
-        let answers = |input: ParseStream| {
-            let mut answers = HashMap::new();
-            while !input.is_empty() {
-                if !input.parse::<syn::Ident>().is_ok_and(|mark| mark == "__cfg") {
-                    return Err(syn::Error::new_spanned(options, "`#[process]` has no options"));
-                }
-                let (condition, _, answer): (LitStr, Token![=], LitBool) =
-                    (input.parse()?, input.parse()?, input.parse()?);
-                answers.insert(condition.value(), answer.value);
-            }
-            Ok(answers)
-        };
-        Ok(Self { answers: answers.parse2(options.clone())?, undecided: None })
+    pub fn new(answers: HashMap<String, bool>) -> Self {
+        Self { answers, undecided: None }
     }
 
     /// Removes what is configured out. Returns the first condition that has no answer yet.

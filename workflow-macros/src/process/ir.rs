@@ -64,6 +64,8 @@ pub struct Var {
     pub depth: u16,
     /// The source that binds it.
     pub origin: String,
+    /// The variable of the same name that it hides.
+    pub hides: Option<VarId>,
     /// For a loop's items: the variables of its pattern.
     pub item: Vec<VarId>,
     pub facts: Facts,
@@ -94,7 +96,6 @@ pub struct Facts {
     /// For a temporary: the checked copy of the body gives it a type.
     pub has_witness: bool,
     pub is_shadowed: bool,
-    pub shadows: bool,
     pub is_closure: bool,
     /// It passes through the machine, as the value of a construct or a part of a loop's item.
     pub is_encoded: bool,
@@ -176,9 +177,55 @@ pub struct Site {
     pub node: NodeId,
     pub depth: u16,
     pub within: Option<SiteId>,
-    /// The conditions around it, and the wait itself, as written.
-    pub conditions: String,
+    pub context: Context,
+    /// The wait itself, as written.
     pub source: String,
+    /// The first arm of its `race!`.
+    pub race: Option<SiteId>,
+    /// A segment that does nothing but ask for this wait, for an instance that an upgrade brings here.
+    pub arming: Option<SegmentId>,
+    /// What carries the values of its branches, if they are wanted.
+    pub results: Vec<VarId>,
+    /// Its body may register an undo.
+    pub may_undo: bool,
+}
+
+/// Where a site stands among the choices and loops of its process.
+#[derive(Clone, Default)]
+pub struct Context {
+    /// As written.
+    pub conditions: Vec<String>,
+    /// Each choice or fork around it, by number, and the arm that it is in.
+    pub arms: Vec<(usize, usize)>,
+}
+
+impl Site {
+    pub fn new(
+        kind: SiteKind,
+        span: Span,
+        resume: SegmentId,
+        depth: u16,
+        within: Option<SiteId>,
+        context: Context,
+    ) -> Self {
+        let (label, source, results) = Default::default();
+        Self {
+            kind,
+            label,
+            wait: None,
+            span,
+            resume,
+            node: 0,
+            depth,
+            within,
+            context,
+            source,
+            race: None,
+            arming: None,
+            results,
+            may_undo: false,
+        }
+    }
 }
 
 pub enum SiteKind {

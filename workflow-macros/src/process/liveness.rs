@@ -25,6 +25,8 @@ pub struct Plan {
     pub shared: HashSet<(usize, VarId)>,
     /// Possible guards that reach a wait without having been moved away.
     pub held: HashSet<VarId>,
+    /// The arming segments that need only what is stored at their wait.
+    pub armings: HashSet<SegmentId>,
 }
 
 impl Plan {
@@ -49,6 +51,7 @@ pub fn analyse(program: &Program) -> Plan {
         copies: HashSet::new(),
         shared: HashSet::new(),
         held: HashSet::new(),
+        armings: HashSet::new(),
     };
 
     let mut uses = vec![Vec::new(); program.vars.len()];
@@ -91,6 +94,15 @@ pub fn analyse(program: &Program) -> Plan {
         let always_saved = (var.facts.is_encoded && var.facts.is_used) || var.kind == VarKind::Items;
         let is_loaded_argument = var.kind == VarKind::Argument && keep != Keep::No;
         plan.keep.push(if always_saved || is_loaded_argument { Keep::Saved } else { keep });
+    }
+    for site in &program.sites {
+        let Some(segment) = site.arming.map(|segment| &program.segments[segment]) else { continue };
+        let is_stored =
+            |var: &VarId| program.vars[*var].kind == VarKind::Argument || plan.live(site.node).contains(var);
+        if segment.mentions.iter().all(is_stored) {
+            plan.live.insert(segment.entry, segment.mentions.iter().copied().collect());
+            plan.armings.extend(site.arming);
+        }
     }
     plan
 }

@@ -20,8 +20,9 @@ mod items;
 mod listens;
 mod liveness;
 mod lower;
+mod options;
 mod syntax;
-mod tokens;
+pub mod tokens;
 mod unawaited;
 
 use proc_macro2::TokenStream;
@@ -29,6 +30,7 @@ use syn::spanned::Spanned;
 
 use crate::signature::Function;
 use crate::{Errors, runtime, runtime_at};
+use options::Options;
 
 /// As many as the runtime's `Heard` holds.
 const LISTED_EVENTS: usize = 24;
@@ -44,16 +46,17 @@ struct Compiled {
 
 pub fn expand(options: &TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item.clone())?;
-    let compiled = match compile(&function, options) {
+    let parsed = Options::parse(options);
+    let compiled = match parsed.as_ref().map_err(Clone::clone).and_then(|parsed| compile(&function, parsed)) {
         Ok(Ok(compiled)) => compiled,
         Ok(Err(undecided)) => return Ok(undecided.variants(options, item)),
         Err(error) => fallback(&function, error),
     };
-    Ok(definition(&function, compiled))
+    Ok(definition(&function, parsed.unwrap_or_default(), compiled))
 }
 
-fn compile(function: &Function, options: &TokenStream) -> syn::Result<Result<Compiled, cfg::Undecided>> {
-    let decided = cfg::Decided::parse(options)?;
+fn compile(function: &Function, options: &Options) -> syn::Result<Result<Compiled, cfg::Undecided>> {
+    let decided = cfg::Decided::new(options.answers.clone());
     check::signature(function)?;
     check::token_depth(function.block("process")?)?;
     let mut body = function.parse_block("process")?;
@@ -68,7 +71,7 @@ fn compile(function: &Function, options: &TokenStream) -> syn::Result<Result<Com
     let items = items::hoist(&mut body, &mut errors);
     errors.finish()?;
     let unawaited = unawaited::mark(function, &mut body);
-    let program = lower::lower(function, &mut body)?;
+    let program = lower::lower(function, options.destinations(), &mut body)?;
     let plan = liveness::analyse(&program);
     check::saved_closures(&program, &plan)?;
     let emitter = emit::Emitter::new(&program, &plan);
@@ -93,15 +96,13 @@ fn fallback(function: &Function, error: syn::Error) -> Compiled {
     Compiled { body, vars: code!(), sites: code!(), listens: code!(heard.anything = true;) }
 }
 
-fn definition(function: &Function, compiled: Compiled) -> TokenStream {
+fn definition(function: &Function, options: Options, compiled: Compiled) -> TokenStream {
+    let (name, rules) = (options.name.unwrap_or_else(|| function.name()), options.rules);
     let Compiled { body, vars, sites, listens } = compiled;
-    let (rt, name, marker, output) = (runtime(), function.name(), function.marker(), function.output());
+    let (rt, marker, output) = (runtime(), function.marker(), function.output());
     let ident = &function.sig.ident;
     let stand_ins = function.stand_ins(&code!(ProcessCall), &listens);
-    let params = function.arguments().map(|param| {
-        let (name, codec) = (param.name(), param.codec());
-        code!(#rt::Param { name: #name, conform: Self::#codec.conform })
-    });
+    let params = function.param_defs();
     let events = (0..LISTED_EVENTS).map(|index| code!(#rt::Id<{ __HEARD.events[#index] }>));
     let rt_at_output = runtime_at(output.span());
     let output_codec = code_at!(output.span()=> (&&&#rt_at_output::Witness::<#output>::new()).output_kind().codec());
@@ -126,11 +127,12 @@ fn definition(function: &Function, compiled: Compiled) -> TokenStream {
                 const DEF: &'static #rt::ProcessDef = &#rt::ProcessDef {
                     name: #name,
                     type_id: #rt::TypeId::of::<Self>(),
-                    params: &[#(#params),*],
+                    params: #params,
+                    rules: &[#(#rules),*],
                     vars: &[#vars],
                     sites: &[#sites],
                     run: |frame| #rt::poll_process::<Self>(frame, __body),
-                    conform_output: |value| (<Self as ::workflow_runtime::Process>::output().conform)(value),
+                    output: || <Self as ::workflow_runtime::Process>::output().data,
                 };
 
                 fn output() -> #rt::OutputCodec<Self::Output> {

@@ -1,7 +1,7 @@
 //! Saying what an engine runs, and opening it.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::schedule::workflow_schedule;
 use super::shapes::Shapes;
 use super::{Engine, Owner, Schedule, Settings, Shared, worker};
 use crate::lang::{Injector, Resources};
-use crate::machine::{Code, Job, ProcessDef, StepEnd, Target};
+use crate::machine::{Code, Job, ProcessDef, Program, StepEnd, Target};
 use crate::store::{self, Role};
 use crate::time::{Clock, seconds};
 use crate::value::{Name, Value};
@@ -127,8 +127,24 @@ impl Builder {
         self.build(location.as_ref(), Role::Client, Clock::System).await
     }
 
+    pub(crate) fn code(&self) -> Result<Code, Error> {
+        Code::new(self.roots.iter().map(|&def| Target::Call(def)).chain(self.others.iter().copied()))
+    }
+
+    /// The processes whose instances it can have, by name.
+    pub(crate) fn instance_processes(&self, code: &Code) -> BTreeSet<&'static str> {
+        let targets = code.programs.iter().flat_map(Program::targets).chain(self.others.iter().copied());
+        let children =
+            targets.filter_map(|target| if let Target::Child(process) = target { Some(process) } else { None });
+        children
+            .chain(self.roots.iter().copied())
+            .map(|def| def.name)
+            .filter(|&name| name != workflow_schedule::DEF.name)
+            .collect()
+    }
+
     pub(crate) async fn build(mut self, location: &Path, role: Role, clock: Clock) -> Result<Engine, Error> {
-        let mut code = Code::new(self.roots.iter().map(|&def| Target::Call(def)).chain(self.others.iter().copied()))?;
+        let mut code = self.code()?;
         let mut schedules = Vec::new();
         for (schedule, job) in std::mem::take(&mut self.schedules) {
             if code.schedules.insert(Name::checked("a schedule's name", &schedule.name)?, job).is_some() {

@@ -30,6 +30,7 @@ pub use inspect::{
 };
 pub use schedule::{Missed, Overlap, Schedule, ScheduleHandle, ScheduleInfo, Timing};
 pub use sending::Sending;
+pub use shapes::UpgradeForecast;
 pub use tasks::{TaskFilter, TaskInfo};
 pub use work::Work;
 

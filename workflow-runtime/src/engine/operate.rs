@@ -41,7 +41,7 @@ impl InstanceHandle {
         let conformed = |wait: &Wait| match wait {
             Wait::Step(step) => self.engine.step_result(&step.name, result),
             Wait::Child(child) if !child.is_alive() => {
-                let conform = self.engine.program(&child.start.process)?.def.conform_output;
+                let conform = (self.engine.program(&child.start.process)?.def.output)().conform;
                 conform(result).map_err(Error::invalid(format_args!("the result of `{}`", child.start.process)))
             }
             _ => Err(not_allowed("supply", call, "the child is still running; terminate it first")),
@@ -91,6 +91,6 @@ impl Engine {
             .get(step)
             .ok_or_else(|| Error::Unregistered { what: "step", name: step.to_owned() })?
             .def;
-        (def.conform_output)(result).map_err(Error::invalid(format_args!("the result of `{step}`")))
+        (def.output.conform)(result).map_err(Error::invalid(format_args!("the result of `{step}`")))
     }
 }

@@ -87,7 +87,7 @@ impl Envelope {
                     return Err(Error::NoReply { reason: format!("the event `{name}` has none") });
                 }
                 to.address.process = Some(to.engine.program(&process)?.def.name);
-                (event.name, (event.conform)(&payload))
+                (event.name, (event.data.conform)(&payload))
             }
         };
         let payload = payload.map_err(Error::invalid(format_args!("the event `{name}`")))?;

@@ -56,7 +56,7 @@ impl Engine {
 /// Checks input from outside against the parameters of a process.
 fn arguments(process: &ProcessDef, input: &Value) -> Result<Value, ValueError> {
     if let [param] = process.params {
-        return Value::from_fields(&[(param.name, (param.conform)(input)?)]);
+        return Value::from_fields(&[(param.name, (param.data.conform)(input)?)]);
     }
     let given = if *input == Value::unit() { Vec::new() } else { input.fields()? };
     for (index, (name, _)) in given.iter().enumerate() {
@@ -68,9 +68,9 @@ fn arguments(process: &ProcessDef, input: &Value) -> Result<Value, ValueError> {
     }
     let fields = process.params.iter().map(|param| {
         let value = match given.iter().find(|(name, _)| **name == *param.name) {
-            Some((_, value)) => (param.conform)(value).map_err(|error| error.in_field(param.name)),
+            Some((_, value)) => (param.data.conform)(value).map_err(|error| error.in_field(param.name)),
             // As in a struct, an `Option` may be left out.
-            None => (param.conform)(&Value::unit())
+            None => (param.data.conform)(&Value::unit())
                 .map_err(|_| ValueError::new(format_args!("missing argument `{}`", param.name))),
         };
         Ok((param.name, value?))

@@ -140,7 +140,7 @@ impl Engine {
     pub async fn complete_by_id(&self, id: TaskId, answer: &Value) -> Result<(), Error> {
         let name = self.shared.store.task(id).await?.name;
         let task = self.shared.code.tasks.get(&*name).ok_or(Error::Unregistered { what: "task", name })?;
-        self.complete_task(id, task.name, (task.conform)(answer)).await
+        self.complete_task(id, task.name, (task.output.conform)(answer)).await
     }
 
     async fn complete_task(

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Waker};
 use super::keep::Witness;
 use crate::Failure;
 use crate::machine::{Frame, ProcessDef, StepDef, StepEnd, TaskDef, abort};
-use crate::value::{Data, Name, Value, ValueError};
+use crate::value::{Data, DataDef, Name, Value, ValueError};
 
 /// Implemented by `#[process]` for a type with the function's name.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a process", label = "name a `#[process]` function here")]
@@ -86,7 +86,7 @@ pub trait Question: Event {
 pub struct Codec<T> {
     pub encode: fn(&T) -> Result<Value, ValueError>,
     pub decode: fn(&Value) -> Result<T, ValueError>,
-    pub conform: fn(&Value) -> Result<Value, ValueError>,
+    pub data: DataDef,
 }
 
 impl<T> Codec<T> {
@@ -94,7 +94,7 @@ impl<T> Codec<T> {
     where
         T: Data,
     {
-        Self { encode: Value::of, decode: Value::decode, conform: Value::conform::<T> }
+        Self { encode: Value::of, decode: Value::decode, data: DataDef::of::<T>() }
     }
 
     pub fn outcome(&self, outcome: Result<T, Failure>) -> StepEnd {
@@ -153,7 +153,7 @@ pub struct OutputCodec<T> {
     /// Also says whether the value is an `Err`.
     pub(crate) encode: fn(T) -> (Result<Value, ValueError>, bool),
     pub(crate) decode: fn(&Value) -> Result<T, ValueError>,
-    pub conform: fn(&Value) -> Result<Value, ValueError>,
+    pub data: DataDef,
 }
 
 /// Picks the codec for a process's return type. The impl with the most `&` that fits wins.
@@ -190,7 +190,7 @@ impl<T> Witness<Plain<T>> {
     where
         T: Data,
     {
-        OutputCodec { encode: |value| (Value::of(&value), false), decode: Value::decode, conform: Value::conform::<T> }
+        OutputCodec { encode: |value| (Value::of(&value), false), decode: Value::decode, data: DataDef::of::<T>() }
     }
 }
 
@@ -202,7 +202,7 @@ impl<T, E> Witness<Fallible<T, E>> {
         OutputCodec {
             encode: |value| (Value::of(&value), value.is_err()),
             decode: Value::decode,
-            conform: Value::conform::<Result<T, E>>,
+            data: DataDef::of::<Result<T, E>>(),
         }
     }
 }
@@ -218,7 +218,7 @@ impl<T, E: BoxedError> Witness<Boxed<T, E>> {
                 (Value::of(&value), value.is_err())
             },
             decode: |value| Ok(value.decode::<Result<T, Failure>>()?.map_err(E::from)),
-            conform: Value::conform::<Result<T, Failure>>,
+            data: DataDef::of::<Result<T, Failure>>(),
         }
     }
 }

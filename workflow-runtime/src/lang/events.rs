@@ -45,8 +45,8 @@ impl<E: Event> Wait for EventWait<E> {
     type Output = E::Received;
 
     fn target() -> Target {
-        let (name, conform, has_reply) = (E::NAME, E::CODEC.conform, E::HAS_REPLY);
-        Target::Event(EventDef { name, type_id: TypeId::of::<E>(), conform, has_reply })
+        let (name, data, has_reply) = (E::NAME, E::CODEC.data, E::HAS_REPLY);
+        Target::Event(EventDef { name, type_id: TypeId::of::<E>(), data, has_reply })
     }
 
     fn request(self) -> Result<Request, ValueError> {

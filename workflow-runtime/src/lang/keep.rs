@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::definitions::Codec;
 use crate::machine::{Encode, Frame, abort};
-use crate::value::{Data, Value, ValueError};
+use crate::value::{Data, DataDef, Value, ValueError};
 
 /// Covariant, so that it ties no lifetimes together.
 pub struct Witness<T>(PhantomData<fn() -> T>);
@@ -283,6 +283,10 @@ fn encode_any<T: Data>(value: &dyn Any) -> Result<Value, ValueError> {
 }
 
 impl<K, S> Slot<K, S> {
+    pub fn data(self) -> (u32, Option<DataDef>) {
+        (self.var, self.codec.map(|codec| codec.data))
+    }
+
     pub fn saved(var: u32) -> Self
     where
         S: Data,

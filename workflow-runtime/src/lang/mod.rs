@@ -25,7 +25,9 @@ mod waits;
 pub use calls::{Abandonable, ChildCall, ProcessCall, StepCall, TaskCall};
 pub use definitions::{Event, Process, Question, Step, Task};
 pub use events::{EventWait, IfReady, Reply, Stamped, Stamping, event};
+pub(crate) use items::Position;
 pub use listens::Receives;
+pub(crate) use listens::name_id;
 pub use process_context::{ProcessContext, Undo, UndoRun};
 pub(crate) use step_context::{CancelSignal, Resources, idempotency_key};
 pub use step_context::{Injector, StepContext};
@@ -48,5 +50,7 @@ pub mod private {
     pub use super::listens::{AnyName, Events, Heard, Id, NameOf, NotAProcess, name_id};
     pub use super::sites::{Discard, Discarded, Site};
     pub use super::waits::Change;
-    pub use crate::machine::{Frame, Param, ProcessDef, SiteDef, SiteKind, StepDef, StepPolicy, TaskDef, VarDef};
+    pub use crate::machine::{
+        Frame, Param, ProcessDef, RuleDef, RuleKind, SiteDef, SiteKind, StepDef, StepPolicy, TaskDef, VarDef,
+    };
 }

@@ -8,9 +8,13 @@ use super::thread::{AfterUndos, Doing, Exit, Fork, ForkKind, Place, Thread, Thre
 use super::turn::Turn;
 use super::{EntryKind, Fault};
 use crate::limits;
-use crate::value::Value;
+use crate::value::{Name, Value};
 
 impl Fork {
+    pub fn new(site: Name, kind: ForkKind, total: usize) -> Self {
+        Self { site, kind, open: 0, started: 0, total, exit: None, is_settled: false, is_cut: false }
+    }
+
     /// Whether no further child is to start.
     fn is_stopping(&self) -> bool {
         self.exit.is_some() || self.is_cut
@@ -56,8 +60,7 @@ impl Turn<'_> {
 
     fn fork(&mut self, thread: ThreadId, site: u32, kind: ForkKind, total: usize) {
         let site = self.program(thread).site(site).name.clone();
-        let fork = Fork { site, kind, open: 0, started: 0, total, exit: None, is_settled: false, is_cut: false };
-        self.instance.threads[thread].doing = Doing::Forked(Box::new(fork));
+        self.instance.threads[thread].doing = Doing::Forked(Box::new(Fork::new(site, kind, total)));
     }
 
     pub fn fork_mut(&mut self, thread: ThreadId) -> &mut Fork {
@@ -76,7 +79,7 @@ impl Turn<'_> {
             return Ok(());
         }
         let segment = match self.program(thread).site_named(&fork.site).def.kind {
-            SiteKind::Shield { body } | SiteKind::CancelOn { body, .. } | SiteKind::Each { body } => body,
+            SiteKind::Shield { body } | SiteKind::CancelOn { body, .. } | SiteKind::Each { body, .. } => body,
             SiteKind::Parallel { branches } | SiteKind::Meanwhile { branches } => branches[fork.started],
             SiteKind::Wait | SiteKind::Exit => unreachable!("a call starts its one child itself"),
         };
@@ -116,11 +119,12 @@ impl Turn<'_> {
         fork.open -= 1;
         let is_meanwhile = matches!(fork.kind, ForkKind::Meanwhile);
         let (value, early_exit) = match exit {
+            // The end of the main branch would have cut the side one short anyway.
+            Exit::Cut | Exit::Done(_) if is_meanwhile && branch > 0 => (None, None),
             Exit::Cut => {
                 fork.is_cut |= !fork.is_settled;
                 (None, None)
             }
-            Exit::Done(_) if is_meanwhile && branch > 0 => (None, None),
             Exit::Done(value) => (value, is_meanwhile.then_some(Exit::Done(None))),
             Exit::NoMoreItems => (None, Some(Exit::Done(None))),
             exit => (None, Some(exit)),

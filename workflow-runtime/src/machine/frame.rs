@@ -16,7 +16,7 @@ use super::threads::Threads;
 use crate::ProcessContext;
 use crate::failure::panic_message;
 use crate::time::Time;
-use crate::value::{Name, Value, ValueError};
+use crate::value::{DataDef, Name, Value, ValueError};
 
 /// Why a thread stopped running.
 pub(super) enum Stop {
@@ -72,8 +72,11 @@ pub struct Frame<'a> {
     stop: Option<Stop>,
     changed_shared: bool,
     condition_held: bool,
-    targets: Vec<(Option<u32>, Target)>,
+    revealed: Revealed,
 }
+
+/// What only types can tell: what each site waits for, and what each variable is.
+type Revealed = (Vec<(Option<u32>, Target)>, Vec<(u32, Option<DataDef>)>);
 
 pub(crate) fn abort(reason: String) -> ! {
     resume_unwind(Box::new(Fault(reason)))
@@ -85,7 +88,7 @@ pub(super) fn interrupted() -> Fault {
 
 impl<'a> Frame<'a> {
     fn new(resumed: Option<Resumed<'a>>, context: &'a ProcessContext, interrupt: &'a AtomicBool) -> Self {
-        let (passing, stale, requests, targets) = Default::default();
+        let (passing, stale, requests, revealed) = Default::default();
         Self {
             resumed,
             context,
@@ -96,15 +99,15 @@ impl<'a> Frame<'a> {
             stop: None,
             changed_shared: false,
             condition_held: false,
-            targets,
+            revealed,
         }
     }
 
-    pub(super) fn describe(process: &ProcessDef) -> Vec<(Option<u32>, Target)> {
+    pub(super) fn describe(process: &ProcessDef) -> Revealed {
         let (context, interrupt) = (ProcessContext::new("".into(), 0, Time(0)), AtomicBool::new(false));
         let mut frame = Frame::new(None, &context, &interrupt);
         (process.run)(&mut frame);
-        frame.targets
+        frame.revealed
     }
 
     pub(super) fn run(
@@ -112,16 +115,37 @@ impl<'a> Frame<'a> {
         context: &'a ProcessContext,
         interrupt: &'a AtomicBool,
     ) -> Result<Ran, Fault> {
+        Self::run_then(resumed, context, interrupt, Self::finish)
+    }
+
+    fn run_then<T>(
+        resumed: Resumed<'a>,
+        context: &'a ProcessContext,
+        interrupt: &'a AtomicBool,
+        finish: fn(Self) -> T,
+    ) -> Result<T, Fault> {
         let process = resumed.program.def;
         let mut frame = Self::new(Some(resumed), context, interrupt);
         // The frame moves in, because dropping a user's value can panic too.
         let ran = catch_unwind(AssertUnwindSafe(move || {
             (process.run)(&mut frame);
-            frame.finish()
+            finish(frame)
         }));
         ran.map_err(|payload| {
             let reason = payload.downcast::<Fault>().map_or_else(|other| panic_message(&*other), |fault| fault.0);
             Fault(format!("process `{}`: {reason}", process.name))
+        })
+    }
+
+    /// Runs an arming segment, which changes nothing. Gives no request for an arm that is disabled.
+    pub(super) fn ask(
+        resumed: Resumed<'a>,
+        context: &'a ProcessContext,
+        interrupt: &'a AtomicBool,
+    ) -> Result<Vec<(u32, Asked)>, Fault> {
+        Self::run_then(resumed, context, interrupt, |frame| match frame.stop {
+            None => frame.requests,
+            Some(_) => abort("it returned while a new wait was being armed".to_owned()),
         })
     }
 
@@ -184,9 +208,10 @@ impl<'a> Frame<'a> {
             self.write(var, encode(&**value));
         }
         let (def, owner) = (self.var(var), self.owner(var));
-        let thread = &self.resumed().threads[owner];
-        let stored = if def.is_argument { &thread.args } else { &thread.vars };
-        match stored.get(def.name) {
+        let threads = &self.resumed().threads;
+        let stored =
+            if def.is_argument { threads.argument(owner, def.name) } else { threads[owner].vars.get(def.name) };
+        match stored {
             Some(value) => value.clone(),
             None => abort(format!("the variable `{}` is not in the stored state", def.name)),
         }
@@ -256,8 +281,8 @@ impl<'a> Frame<'a> {
         self.resumed.as_ref().map(|resumed| resumed.segment)
     }
 
-    pub fn reveal(&mut self, targets: &[(Option<u32>, Target)]) {
-        self.targets.extend_from_slice(targets);
+    pub fn reveal(&mut self, targets: &[(Option<u32>, Target)], types: &[(u32, Option<DataDef>)]) {
+        self.revealed = (targets.to_vec(), types.to_vec());
     }
 
     pub fn context(&self) -> &'a ProcessContext {

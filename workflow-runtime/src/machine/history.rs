@@ -86,6 +86,8 @@ pub enum EntryKind {
     ResultSupplied,
     /// A task was completed after a deadline or cancel that no worker had acted on yet. The answer is not used.
     AnswerTooLate,
+    /// Code of another shape took the instance over.
+    Upgraded,
 }
 
 #[derive(Serialize, Deserialize)]

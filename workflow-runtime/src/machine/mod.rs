@@ -21,15 +21,16 @@ mod mailbox;
 mod messages;
 mod program;
 mod request;
-mod shape;
 mod steps;
 mod thread;
 mod threads;
 mod turn;
 mod undo;
+mod upgrade;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 pub use frame::Frame;
 pub(crate) use frame::{Encode, abort};
@@ -40,14 +41,16 @@ pub(crate) use messages::{
     StepOutcome, TaskTerms,
 };
 pub use program::{
-    BoxFuture, EventDef, Param, ProcessDef, SiteDef, SiteKind, StepDef, StepEnd, StepPolicy, Target, TaskDef, VarDef,
+    BoxFuture, EventDef, Param, ProcessDef, RuleDef, RuleKind, SiteDef, SiteKind, StepDef, StepEnd, StepPolicy, Target,
+    TaskDef, VarDef,
 };
 pub(crate) use program::{Code, Job, Program};
 pub use request::Request;
 pub(crate) use request::{Action, Asked, Call, Moment, TaskRequest};
-pub(crate) use shape::Shape;
 pub(crate) use thread::{Doing, Each, StepRole, Thread, Wait};
 pub(crate) use threads::{Saved, Threads};
+pub use upgrade::Obstacle;
+pub(crate) use upgrade::{Shape, Upgrade};
 pub(crate) use waits::Stamp;
 
 use crate::time::Time;
@@ -62,6 +65,12 @@ pub(crate) type Token = u64;
 #[derive(Debug)]
 pub(crate) struct Fault(pub String);
 
+impl From<Obstacle> for Fault {
+    fn from(obstacle: Obstacle) -> Self {
+        Self(format!("other code stored it, and this build cannot go on {obstacle}"))
+    }
+}
+
 /// What keeps a waiting instance from going on.
 #[derive(Clone)]
 pub(crate) struct Incident {
@@ -75,6 +84,8 @@ pub(crate) struct Instance {
     uid: u128,
     threads: Threads,
     mailbox: Mailbox,
+    /// Until its first turn after an upgrade.
+    unfinished: Option<upgrade::Unfinished>,
     // The rest is derived from `threads`, so that a turn's cost does not grow with their number.
     owners: BTreeMap<Token, ThreadId>,
     timers: BTreeSet<(Time, Token)>,
@@ -99,11 +110,29 @@ pub(crate) struct Stored {
 }
 
 impl Instance {
+    /// For an instance that this code stored, or that has not begun.
     pub fn load(code: &Code, process: &str, stored: Stored) -> Result<Self, Fault> {
+        Self::take_over(code, process, stored, None, &[])
+    }
+
+    /// `pending` are the inputs of its next turn, which the new code must be able to read too.
+    pub fn take_over(
+        code: &Code,
+        process: &str,
+        stored: Stored,
+        upgrade: Option<&Upgrade>,
+        pending: &[Accepted],
+    ) -> Result<Self, Fault> {
         let mut threads = Threads::read(&stored.state, stored.parts, &stored.input)
             .map_err(|error| Fault(format!("its state cannot be read: {error}")))?;
-        threads.link(code, process)?;
         let mut instance = Self { uid: stored.uid, ..Self::default() };
+        if let Some(upgrade) = upgrade {
+            let (upgraded, unfinished) = upgrade.apply(code, &threads, stored.mailbox.iter().chain(pending))?;
+            (threads, instance.unfinished) = (upgraded, Some(unfinished));
+        } else if let Some(program) = code.program(process).filter(|_| threads.is_new()) {
+            upgrade::adopt_input(program, &mut threads)?;
+        }
+        threads.link(code, process)?;
         for event in stored.mailbox {
             instance.mailbox.add(event);
         }
@@ -144,7 +173,13 @@ impl Instance {
     }
 
     pub fn incident(&self) -> Option<&Incident> {
-        self.incidents.values().next()
+        static STUCK: LazyLock<Incident> = LazyLock::new(|| Incident {
+            reason: "it waits only in `until!`, and no branch is left that could change the condition".to_owned(),
+            held: false,
+        });
+        let is_stuck =
+            !self.conditions.is_empty() && self.conditions.len() == self.owners.len() && !self.threads.has_work();
+        self.incidents.values().next().or(is_stuck.then(|| &*STUCK))
     }
 
     /// Whether loading it again would cost much more than a turn does.

@@ -7,17 +7,32 @@ use std::time::Duration;
 
 use super::frame::Frame;
 use crate::lang::Injector;
-use crate::value::{Name, Value, ValueError};
+use crate::value::{DataDef, Name, Value, ValueError};
 use crate::{Error, Failure};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-/// Checks a value from outside against a Rust type.
-type Conform = fn(&Value) -> Result<Value, ValueError>;
-
 pub struct Param {
     pub name: &'static str,
-    pub conform: Conform,
+    pub data: DataDef,
+}
+
+/// One entry of an `upgrade(..)` option.
+pub struct RuleDef {
+    /// What a shape knows it by.
+    pub text: &'static str,
+    pub kind: RuleKind,
+}
+
+pub type Compute = fn(&[Value]) -> Result<Value, ValueError>;
+
+#[derive(Clone, Copy)]
+pub enum RuleKind {
+    Rename { to: &'static str, from: &'static str },
+    Compute { to: &'static str, params: &'static [Param], output: DataDef, run: Compute },
+    Wait { from: &'static str, to: &'static str },
+    Redirect { from: &'static str, to: &'static str },
+    Unread(&'static str),
 }
 
 pub struct ProcessDef {
@@ -28,7 +43,8 @@ pub struct ProcessDef {
     pub sites: &'static [SiteDef],
     /// Runs from the frame's segment up to the next wait.
     pub run: fn(&mut Frame),
-    pub conform_output: Conform,
+    pub output: fn() -> DataDef,
+    pub rules: &'static [RuleDef],
 }
 
 /// A variable that outlives a segment.
@@ -40,6 +56,8 @@ pub struct VarDef {
     pub is_argument: bool,
     /// The source that binds it, where the name alone leaves doubt.
     pub origin: &'static str,
+    /// For a loop's items: the variables that are kept of each.
+    pub item: &'static [u32],
 }
 
 /// A place where a thread can stop, and go on from later.
@@ -59,6 +77,16 @@ pub struct SiteDef {
     pub conditions: &'static str,
     /// The wait itself, as written.
     pub source: &'static str,
+    /// Each choice or fork around it, by number, and the arm that it is in.
+    pub arms: &'static [(u32, u32)],
+    /// The first arm of its `race!`.
+    pub race: Option<u32>,
+    /// A segment that only asks for this wait, from what is stored here.
+    pub arming: Option<u32>,
+    /// The variables that this segment reads.
+    pub needs: &'static [u32],
+    /// The variables that carry the values of its branches.
+    pub results: &'static [u32],
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +100,7 @@ pub enum SiteKind {
     CancelOn {
         body: u32,
         trigger: u32,
+        may_undo: bool,
     },
     Parallel {
         branches: &'static [u32],
@@ -82,6 +111,7 @@ pub enum SiteKind {
     },
     Each {
         body: u32,
+        item: &'static [u32],
     },
 }
 
@@ -119,7 +149,9 @@ pub struct StepDef {
     pub type_id: TypeId,
     pub policy: fn() -> StepPolicy,
     pub resources: fn() -> Vec<(TypeId, &'static str)>,
-    pub conform_output: Conform,
+    pub params: &'static [Param],
+    pub rules: &'static [RuleDef],
+    pub output: DataDef,
     pub run: fn(Injector, Value) -> BoxFuture<'static, StepEnd>,
 }
 
@@ -127,14 +159,14 @@ pub struct TaskDef {
     pub name: &'static str,
     pub type_id: TypeId,
     pub role: Option<&'static str>,
-    pub conform: Conform,
+    pub output: DataDef,
 }
 
 #[derive(Clone, Copy)]
 pub struct EventDef {
     pub name: &'static str,
     pub type_id: TypeId,
-    pub conform: Conform,
+    pub data: DataDef,
     pub has_reply: bool,
 }
 
@@ -167,7 +199,6 @@ pub(crate) struct Site {
     pub def: &'static SiteDef,
     /// Unique in its process: the second wait for `audit` is `audit#2`.
     pub name: Name,
-    pub is_repeated: bool,
     pub target: Option<Target>,
 }
 
@@ -182,14 +213,21 @@ pub(crate) struct Program {
     /// What it and the processes that it calls inline can wait for, by name.
     pub events: Vec<EventDef>,
     /// What it gives to `on_undo` and `spawn`.
-    unawaited: Vec<Target>,
+    pub unawaited: Vec<Target>,
+    /// By variable. A loop's items, and what is never stored, have none.
+    pub types: Vec<Option<DataDef>>,
 }
 
 impl Program {
     fn new(def: &'static ProcessDef) -> Self {
         let mut targets = vec![None; def.sites.len()];
         let mut unawaited = Vec::new();
-        for (site, target) in Frame::describe(def) {
+        let (revealed, variables) = Frame::describe(def);
+        let mut types = vec![None; def.vars.len()];
+        for (var, data) in variables {
+            types[var as usize] = data;
+        }
+        for (site, target) in revealed {
             match site {
                 Some(site) => targets[site as usize] = Some(target),
                 None => unawaited.push(target),
@@ -205,16 +243,13 @@ impl Program {
                 _ => plain_name(index),
             })
             .collect();
-        let mut counts = HashMap::<&str, (u32, u32)>::new();
-        for name in &names {
-            counts.entry(name).or_default().1 += 1;
-        }
+        let mut counts = HashMap::<&str, u32>::new();
         let mut sites = Vec::new();
         for ((def, name), target) in def.sites.iter().zip(&names).zip(targets) {
-            let (seen, total) = counts.entry(name).or_default();
+            let seen = counts.entry(name).or_default();
             *seen += 1;
             let name = if *seen == 1 { name.clone() } else { format!("{name}#{seen}") };
-            sites.push(Site { def, name: name.into(), is_repeated: *total > 1, target });
+            sites.push(Site { def, name: name.into(), target });
         }
         let vars: Vec<Name> = def.vars.iter().map(|var| var.name.into()).collect();
         Self {
@@ -226,6 +261,7 @@ impl Program {
             vars,
             events: Vec::new(),
             unawaited,
+            types,
         }
     }
 
@@ -238,7 +274,12 @@ impl Program {
         self.site(self.site_index[name])
     }
 
-    fn targets(&self) -> impl Iterator<Item = Target> {
+    /// The trigger of a site that is a `cancel_on!`.
+    pub fn trigger(&self, site: u32) -> Option<u32> {
+        if let SiteKind::CancelOn { trigger, .. } = self.site(site).def.kind { Some(trigger) } else { None }
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
         self.sites.iter().filter_map(|site| site.target).chain(self.unawaited.iter().copied())
     }
 }

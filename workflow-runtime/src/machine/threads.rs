@@ -8,15 +8,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 
 use super::program::Code;
-use super::thread::{Doing, Place, ROOT, Thread, ThreadId};
+use super::thread::{Doing, Fork, Place, ROOT, Thread, ThreadId};
 use super::{Fault, Token};
-use crate::value::{Value, ValueError, read_record, write_record};
+use crate::value::{Name, Value, ValueError, read_record, write_record};
 
 const PAGE_THREADS: u32 = 16;
 const LARGE_VALUE_BYTES: usize = 2_048;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Threads {
+    /// The store keeps it apart, for life. The root holds only the arguments that an upgrade has changed.
+    input: BTreeMap<Name, Value>,
     slots: Vec<Option<Thread>>,
     free: BTreeSet<ThreadId>,
     children: BTreeSet<(ThreadId, ThreadId)>,
@@ -62,10 +64,10 @@ impl Threads {
                 threads.large_values.entry(id / PAGE_THREADS).or_default().insert(part);
             });
         }
-        match threads.slots.first_mut() {
-            Some(Some(root)) if is_whole => root.args = input.fields()?.into_iter().collect(),
-            _ => return Err(ValueError::new("a part of it is missing")),
+        if !is_whole || threads.get(ROOT).is_none() {
+            return Err(ValueError::new("a part of it is missing"));
         }
+        threads.input = input.fields()?.into_iter().collect();
         Ok(threads)
     }
 
@@ -104,8 +106,6 @@ impl Threads {
     }
 
     pub(super) fn write(&mut self) -> Saved {
-        // The store keeps the input apart, for life.
-        let input = std::mem::take(&mut self[ROOT].args);
         let mut parts = Vec::new();
         for page in std::mem::take(&mut self.dirty_pages) {
             self.set_large_values_apart(page, &mut parts);
@@ -116,7 +116,7 @@ impl Threads {
             }
         }
         let state = write_record(&(self.counter, &self.yielded, self.page(0)));
-        self[ROOT].args = input;
+
         Saved { state, parts }
     }
 
@@ -144,6 +144,32 @@ impl Threads {
         if !wanted.is_empty() {
             self.large_values.insert(page, wanted);
         }
+    }
+
+    pub(super) fn argument(&self, thread: ThreadId, name: &str) -> Option<&Value> {
+        self[thread].args.get(name).or_else(|| self.input.get(name).filter(|_| thread == ROOT))
+    }
+
+    pub(super) fn root_arguments(&self) -> BTreeMap<Name, Value> {
+        self.input.iter().chain(&self[ROOT].args).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    pub(super) fn set_arguments(&mut self, thread: ThreadId, mut arguments: BTreeMap<Name, Value>) {
+        arguments.retain(|name, value| thread != ROOT || self.input.get(name) != Some(value));
+        self[thread].args = arguments;
+    }
+
+    /// Forks the thread, and moves what it was doing to its one child, whose id this returns.
+    pub(super) fn push_down(&mut self, id: ThreadId, fork: Fork) -> ThreadId {
+        let children: Vec<_> = self.children(id).collect();
+        let doing = std::mem::replace(&mut self[id].doing, Doing::Forked(Box::new(fork)));
+        let inner = self.add(Thread { parent: Some(id), doing, cancelled: self[id].cancelled, ..Thread::default() });
+        for child in children {
+            self.children.remove(&(id, child));
+            self.children.insert((inner, child));
+            self[child].parent = Some(inner);
+        }
+        inner
     }
 
     pub(super) fn has_parts(&self) -> bool {

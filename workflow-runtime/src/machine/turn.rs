@@ -46,6 +46,10 @@ enum Work {
     /// Give this event to the wait that was armed first.
     Offer(u64),
     NextChild(ThreadId),
+    /// Let the thread at this `until!` try its condition.
+    Check(Token),
+    /// Finish the thread's wait if its event is already there.
+    Ready(ThreadId),
 }
 
 impl Instance {
@@ -73,6 +77,13 @@ impl Instance {
             checking: BTreeSet::new(),
             exposed: BTreeMap::new(),
         };
+        // A run must find the event that began it at its very first wait.
+        let is_early = |it: &&Accepted| turn.instance.threads.is_new() && matches!(it.input, Input::Event { .. });
+        let (early, inputs) = inputs.split_at(inputs.iter().take(1).filter(is_early).count());
+        for accepted in early {
+            turn.apply(accepted)?;
+        }
+
         turn.take_up_work()?;
         for (index, accepted) in inputs.iter().enumerate() {
             turn.fire_timers(accepted.at, Some(&accepted.input))?;
@@ -86,6 +97,10 @@ impl Instance {
 
 impl<'a> Turn<'a> {
     fn take_up_work(&mut self) -> Result<(), Fault> {
+        if let Some(unfinished) = self.instance.unfinished.take() {
+            self.finish_upgrade(unfinished)?;
+            self.settle()?;
+        }
         if self.instance.threads.is_new() {
             self.resume(ROOT, 0, Vec::new());
         }
@@ -96,6 +111,7 @@ impl<'a> Turn<'a> {
                 Some(Doing::Forked(fork)) if fork.started == 0 => self.begin_fork(thread),
                 _ => {}
             }
+            self.settle()?;
         }
         self.settle()
     }
@@ -173,6 +189,15 @@ impl<'a> Turn<'a> {
                 Some(Work::Run { thread, segment, values }) => self.run(thread, segment, values)?,
                 Some(Work::Offer(seq)) => self.hand_out(seq),
                 Some(Work::NextChild(thread)) => self.start_next_child(thread)?,
+                Some(Work::Check(token)) => {
+                    self.checking.extend(self.instance.owners.get(&token));
+                    self.finish_wait(token, vec![Value::unit()]);
+                }
+                Some(Work::Ready(thread)) => {
+                    if self.instance.threads.get(thread).is_some_and(|it| matches!(it.doing, Doing::Waiting(_))) {
+                        self.finish_ready_wait(thread);
+                    }
+                }
                 None if self.has_changed => self.check_conditions(),
                 None => return Ok(()),
             }
@@ -181,11 +206,14 @@ impl<'a> Turn<'a> {
 
     fn check_conditions(&mut self) {
         if std::mem::take(&mut self.has_changed) {
-            for token in self.instance.conditions.clone().into_iter().rev() {
-                self.checking.insert(self.instance.owners[&token]);
-                self.finish_wait(token, vec![Value::unit()]);
-            }
+            self.agenda.extend(self.instance.conditions.iter().rev().map(|&token| Work::Check(token)));
         }
+    }
+
+    /// A condition that has come true may cancel the thread, so it is checked before the thread takes an event.
+    pub fn begin_waiting(&mut self, thread: ThreadId) {
+        self.agenda.push(Work::Ready(thread));
+        self.check_conditions();
     }
 
     fn run(&mut self, thread: ThreadId, segment: u32, values: Vec<Value>) -> Result<(), Fault> {
@@ -195,24 +223,34 @@ impl<'a> Turn<'a> {
         let Ran { stop, changed_shared, condition_held } = Frame::run(resumed, self.context, self.interrupt)?;
         let only_checked = self.checking.remove(&thread) && !condition_held;
         self.has_changed |= changed_shared && !only_checked;
-        let (last_token, actions) = self.context.end_run();
-        self.instance.threads.skip_to_token(last_token);
-        for action in actions {
-            self.act(thread, action)?;
-        }
+        self.carry_out_actions(thread)?;
         match stop {
             Stop::Wait(requests) => match &requests[..] {
                 [(site, Asked::Call(call))] => self.call(thread, *site, call.def, &call.args)?,
                 _ if self.instance.threads[thread].cancelled => self.finish(thread, Exit::Cut),
-                _ => {
-                    self.wait(thread, requests)?;
-                    self.check_conditions();
-                }
+                _ => self.wait(thread, requests)?,
             },
             Stop::Enter(entered) => self.enter(thread, entered)?,
             Stop::Exit(exit) => self.finish(thread, exit),
         }
         Ok(())
+    }
+
+    /// What the site's wait asks for, with the variables as they are stored.
+    pub fn ask(&mut self, thread: ThreadId, site: u32) -> Result<Vec<(u32, Asked)>, Fault> {
+        let program = self.program(thread);
+        let segment = program.site(site).def.arming.expect("an upgrade arms only what can be");
+        self.context.begin_run(self.instance.threads.last_token());
+        let resumed = Resumed { program, threads: &mut self.instance.threads, thread, segment, values: Vec::new() };
+        let requests = Frame::ask(resumed, self.context, self.interrupt)?;
+        self.carry_out_actions(thread)?;
+        Ok(requests)
+    }
+
+    fn carry_out_actions(&mut self, thread: ThreadId) -> Result<(), Fault> {
+        let (last_token, actions) = self.context.end_run();
+        self.instance.threads.skip_to_token(last_token);
+        actions.into_iter().try_for_each(|action| self.act(thread, action))
     }
 
     fn act(&mut self, thread: ThreadId, action: Action) -> Result<(), Fault> {

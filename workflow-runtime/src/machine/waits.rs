@@ -101,7 +101,7 @@ impl Turn<'_> {
             self.resume(thread, site.def.segment, vec![Value::unit()]);
         } else {
             self.instance.threads[thread].doing = Doing::Waiting(arms);
-            self.finish_ready_wait(thread);
+            self.begin_waiting(thread);
         }
         Ok(())
     }

@@ -41,10 +41,15 @@ pub(crate) trait Store: Send + Sync {
     /// Stores those of `shapes` that are new, and returns every stored one.
     async fn add_shapes(&self, shapes: Vec<(Name, Vec<u8>)>) -> Result<Vec<ShapeRow>, Error>;
 
-    /// Records why the worker cannot run each shape, or that it can, and the policies of its queued steps.
+    async fn shapes(&self) -> Result<Vec<ShapeRow>, Error>;
+
+    /// Those that have not ended, oldest first, without claiming them.
+    async fn open_instances(&self, after: Key, limit: usize) -> Result<Vec<Claimed>, Error>;
+
+    /// Records which shapes the worker has, and the policies of its queued steps.
     async fn describe_worker(
         &self,
-        refusals: Vec<(ShapeId, Option<String>)>,
+        successors: Vec<Successor>,
         steps: Vec<(&'static str, StepPolicy)>,
     ) -> Result<(), Error>;
 
@@ -259,6 +264,14 @@ pub(crate) struct ShapeRow {
     pub id: ShapeId,
     pub process: Name,
     pub body: Vec<u8>,
+}
+
+/// The shape that takes over from a stored one, or 0 if there is none.
+pub(crate) struct Successor {
+    pub of: ShapeId,
+    pub is: ShapeId,
+    /// If that is news, its instances are due at once.
+    pub wakes: bool,
 }
 
 pub(crate) struct InstanceRow {

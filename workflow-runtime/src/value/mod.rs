@@ -6,7 +6,9 @@
 mod decode;
 mod encode;
 mod outside;
+mod probe;
 mod token;
+mod types;
 mod view;
 
 use std::fmt;
@@ -20,6 +22,7 @@ pub(crate) use crate::name::Name;
 use decode::Decoder;
 use encode::Encoder;
 use token::{Reader, Token};
+pub(crate) use types::{Fit, Type, Types};
 
 /// What a process can keep while it waits, and what steps, tasks and events carry.
 ///
@@ -34,6 +37,26 @@ pub trait Data: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static> Data for T {}
+
+/// What can be done with the values of a type that is not known here.
+#[derive(Clone, Copy)]
+pub struct DataDef {
+    /// Checks a value from outside.
+    pub(crate) conform: fn(&Value) -> Result<Value, ValueError>,
+    /// Reads a value that other code stored, and writes it as this type does.
+    pub(crate) rewrite: fn(&Value) -> Result<Value, ValueError>,
+    probe: probe::Run,
+}
+
+impl DataDef {
+    pub(crate) const fn of<T: Data>() -> Self {
+        Self {
+            conform: Value::conform::<T>,
+            rewrite: |value| Value::of(&value.decode::<T>()?),
+            probe: |probe| T::deserialize(probe).map(drop),
+        }
+    }
+}
 
 /// An encoded value whose Rust type is not known here.
 ///

@@ -18,6 +18,8 @@
 
 mod tables;
 
+use std::collections::HashSet;
+
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Block;
@@ -49,7 +51,9 @@ fn allow_everything() -> TokenStream {
 impl<'a> Emitter<'a> {
     pub fn new(program: &'a Program, plan: &'a Plan) -> Self {
         let mut segment_counts = vec![0; program.vars.len()];
-        for &var in program.segments.iter().flat_map(|segment| &segment.mentions) {
+        let armings: HashSet<_> = program.sites.iter().filter_map(|site| site.arming).collect();
+        let segments = program.segments.iter().enumerate().filter(|(id, _)| !armings.contains(id));
+        for &var in segments.flat_map(|(_, segment)| &segment.mentions) {
             segment_counts[var] += 1;
         }
         Self {
@@ -89,6 +93,8 @@ impl<'a> Emitter<'a> {
         });
         let (sites, targets): (Vec<_>, Vec<_>) =
             (0..self.program.sites.len()).filter_map(|site| self.site(site)).chain(unawaited).unzip();
+        let typed =
+            self.table.iter().filter(|&&var| self.program.vars[var].kind != VarKind::Items).map(|&var| ir::slot(var));
         let params = &function.sig.inputs;
         let contexts = function.params.iter().filter(|param| param.is_injected).map(|param| &param.pat.ident);
         let checked = self.fill(checked.to_token_stream());
@@ -110,7 +116,7 @@ impl<'a> Emitter<'a> {
                         let __watchdog = __frame.watchdog();
                         let mut __next = __frame.segment();
                         if __next.is_none() {
-                            __frame.reveal(&[#(#targets),*]);
+                            __frame.reveal(&[#(#targets),*], &[#(#typed.data()),*]);
                         }
                         while let ::core::option::Option::Some(__segment) = __next.take() {
                             __watchdog();
@@ -164,7 +170,7 @@ impl<'a> Emitter<'a> {
 
     fn segment(&self, id: SegmentId, output: &syn::Type) -> Option<TokenStream> {
         let segment = &self.program.segments[id];
-        self.program.flow.is_reachable(segment.entry).then_some(())?;
+        (self.program.flow.is_reachable(segment.entry) || self.plan.armings.contains(&id)).then_some(())?;
         let live = self.plan.live(segment.entry);
         let mut code = self.fill(ir::hole(segment.code).into_token_stream());
         let mut loads = Vec::new();

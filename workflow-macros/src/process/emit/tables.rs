@@ -2,18 +2,30 @@
 
 use std::collections::HashMap;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 
 use super::Emitter;
 use crate::process::ir::{self, SiteKind, VarId, VarKind, number};
 use crate::process::liveness::Keep;
 use crate::runtime;
 
+fn optional(index: Option<usize>) -> TokenStream {
+    index.map(number).map_or_else(|| code!(::core::option::Option::None), |it| code!(::core::option::Option::Some(#it)))
+}
+
 impl Emitter<'_> {
-    /// Items are stored with only these variables, by position, so the shape has to say which they are.
-    fn keeping(&self, item: &[VarId]) -> String {
-        let kept = item.iter().filter(|&&var| self.is_kept(var));
-        kept.fold(String::new(), |text, &var| text + "; keeps " + &self.program.vars[var].name)
+    fn indices(&self, vars: &[VarId]) -> Vec<Literal> {
+        vars.iter().filter(|&&var| self.is_kept(var)).map(|&var| self.index(var)).collect()
+    }
+
+    /// What tells a variable from others of its name: how it and those that it hides were bound.
+    fn origin(&self, id: VarId) -> String {
+        let var = &self.program.vars[id];
+        if var.kind == VarKind::Local && var.hides.is_none() {
+            return String::new();
+        }
+        let chain = std::iter::successors(Some(var), |var| Some(&self.program.vars[var.hides?]));
+        chain.map(|var| &*var.origin).collect::<Vec<_>>().join(", hiding ")
     }
 
     pub fn var_table(&self) -> TokenStream {
@@ -28,9 +40,8 @@ impl Emitter<'_> {
                 *count += usize::from(!is_argument);
                 if *count > 1 { format!("{}#{count}", var.name) } else { var.name.clone() }
             };
-            let is_plain = is_argument || (var.kind == VarKind::Local && !var.facts.shadows && !var.facts.is_shadowed);
-            let origin = if is_plain { String::new() } else { var.origin.clone() + &self.keeping(&var.item) };
-            code!(#rt::VarDef { name: #name, depth: #depth, is_argument: #is_argument, origin: #origin },)
+            let (origin, item) = (self.origin(id), self.indices(&var.item));
+            code!(#rt::VarDef { name: #name, depth: #depth, is_argument: #is_argument, origin: #origin, item: &[#(#item),*] },)
         });
         rows.collect()
     }
@@ -38,8 +49,7 @@ impl Emitter<'_> {
     pub fn site_table(&self) -> TokenStream {
         let rt = runtime();
         let rows = self.program.sites.iter().map(|site| {
-            let ir::Site { label, depth, source, .. } = site;
-            let mut conditions = site.conditions.clone();
+            let ir::Site { label, depth, source, context, may_undo, .. } = site;
             let numbers = |all: &[usize]| all.iter().copied().map(number).collect::<Vec<_>>();
             let kind = match &site.kind {
                 SiteKind::Await | SiteKind::RaceArm | SiteKind::Trigger => code!(Wait),
@@ -50,10 +60,9 @@ impl Emitter<'_> {
                 }
                 SiteKind::CancelOn { body, trigger } => {
                     let (body, trigger) = (number(*body), number(*trigger));
-                    code!(CancelOn { body: #body, trigger: #trigger })
+                    code!(CancelOn { body: #body, trigger: #trigger, may_undo: #may_undo })
                 }
                 SiteKind::Parallel { branches } => {
-                    conditions = format!("{conditions}; {} branches", branches.len());
                     let branches = numbers(branches);
                     code!(Parallel { branches: &[#(#branches),*] })
                 }
@@ -62,23 +71,35 @@ impl Emitter<'_> {
                     code!(Meanwhile { branches: &[#(#branches),*] })
                 }
                 SiteKind::Each { body, item } => {
-                    conditions = format!("{conditions}; {source}{}", self.keeping(item));
-                    let body = number(*body);
-                    code!(Each { body: #body })
+                    let (body, item) = (number(*body), self.indices(item));
+                    code!(Each { body: #body, item: &[#(#item),*] })
                 }
             };
-            let within = site.within.map(number).map_or_else(|| code!(None), |within| code!(Some(#within)));
-            let (segment, live) = (number(site.resume), self.plan.live(site.node).iter().map(|&var| self.index(var)));
+            let (within, race) = (optional(site.within), optional(site.race));
+            let arming = site.arming.filter(|segment| self.plan.armings.contains(segment));
+            let needs =
+                self.indices(arming.map_or(&[], |segment| self.plan.live(self.program.segments[segment].entry)));
+            let arming = optional(arming);
+            let (segment, live, results) =
+                (number(site.resume), self.indices(self.plan.live(site.node)), self.indices(&site.results));
+            let conditions = context.conditions.join("; ");
+            let (choices, arms) =
+                (context.arms.iter().map(|it| number(it.0)), context.arms.iter().map(|it| number(it.1)));
             code! {
                 #rt::SiteDef {
                     kind: #rt::SiteKind::#kind,
                     label: #label,
                     segment: #segment,
                     depth: #depth,
-                    within: ::core::option::Option::#within,
+                    within: #within,
                     live: &[#(#live),*],
                     conditions: #conditions,
+                    arms: &[#((#choices, #arms)),*],
                     source: #source,
+                    race: #race,
+                    arming: #arming,
+                    needs: &[#(#needs),*],
+                    results: &[#(#results),*],
                 },
             }
         });

@@ -147,10 +147,12 @@ impl Lowerer {
             self.emit_bound(&vars);
             bound = vars;
         }
-        let value = self.in_context(format!("if {test_source}"), |this| this.block(&mut branch.then_branch, &bound));
+        let mut place = self.first_arm();
+        let value =
+            self.in_arm(&mut place, format!("if {test_source}"), |this| this.block(&mut branch.then_branch, &bound));
         let mut ends = vec![self.end(value)];
         (self.tip, self.scope) = (otherwise, scope);
-        let value = self.in_context(format!("unless {test_source}"), |this| match &mut branch.else_branch {
+        let value = self.in_arm(&mut place, format!("unless {test_source}"), |this| match &mut branch.else_branch {
             Some((_, chain)) if matches!(**chain, Expr::If(_)) && waits(chain) => {
                 let Expr::If(next) = &mut **chain else { return None };
                 let next = this.if_else(next);
@@ -194,13 +196,14 @@ impl Lowerer {
         self.scan_scrutinee(&mut scrutinee);
         let (start, scope) = (self.tip, self.scope.clone());
         let (mut arms, mut ends) = (Vec::new(), Vec::new());
+        let mut place = self.first_arm();
         for arm in &mut choice.arms {
             let mut pat = arm.pat.clone();
             let context = format!("{subject} is {}", source(&arm.pat));
             let (next_arm, bound) = self.scan_arm_head(&mut pat, &context);
             let code = self.open();
             self.emit_bound(&bound);
-            let value = self.in_context(context, |this| this.body(&mut arm.body, &bound));
+            let value = self.in_arm(&mut place, context, |this| this.body(&mut arm.body, &bound));
             ends.push(self.end(value));
             arms.push(code!(#pat => { #code }));
             (self.tip, self.scope) = (Tip { node: next_arm, ..start }, scope.clone());
@@ -226,6 +229,7 @@ impl Lowerer {
         let (mut arms, mut ends) = (TokenStream::new(), Vec::new());
         let mut copy = self.scanned(syn::parse_quote!(::core::clone::Clone::clone(&#scrutinee)));
         let mut run = self.tip;
+        let mut place = self.first_arm();
         for arm in &mut choice.arms {
             let context = format!("{subject} is {}", source(&arm.pat));
             self.check_matches_a_copy(&mut arm.pat);
@@ -240,7 +244,7 @@ impl Lowerer {
             if let (Some(next_run), (_, Some(guard))) = (next_run, split_guard(&mut arm.pat)) {
                 bound.extend(self.in_context(context.clone(), |this| this.condition(guard, next_run)));
             }
-            let value = self.in_context(context, |this| this.body(&mut arm.body, &bound));
+            let value = self.in_arm(&mut place, context, |this| this.body(&mut arm.body, &bound));
             ends.push(self.end(value));
             (self.tip, self.scope) = (Tip { node: next_arm, ..run }, scope.clone());
             if let Some(next_run) = next_run {

@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprCall, Token};
 
-use super::{Lowerer, span_of, unit, verbatim};
+use super::{Lowerer, unit, verbatim};
 use crate::process::flow::Op;
 use crate::process::ir::{self, Branch, Entry, Fork, Hole, SegmentId, SiteId, SiteKind, VarId, VarKind, number};
 use crate::process::tokens::source;
@@ -59,9 +59,16 @@ impl Lowerer {
         if value.is_some() {
             return (code!(#body), value);
         }
-        // Code after it must not look unreachable, and its type is whatever its use needs.
-        let (rt, (witness, fallback)) = (runtime(), self.never_typed(span_of(body)));
-        (code!({ #fallback if #rt::diverge() { #body; } #witness.any() }), None)
+        // Code after it must not look unreachable.
+        let rt = runtime();
+        (code!(if #rt::diverge() { #body; }), None)
+    }
+
+    /// The value of a branch that never ends, of whatever type its use needs. That may be the never type, and rustc
+    /// checks nothing after such a value, so it must come after all the branches.
+    fn absent_value(&mut self, span: Span) -> TokenStream {
+        let (witness, fallback) = self.never_typed(span);
+        code!({ #fallback #witness.any() })
     }
 
     pub(super) fn parallel(&mut self, call: &mut ExprCall, span: Span, is_wanted: bool) -> (TokenStream, Expr) {
@@ -71,9 +78,10 @@ impl Lowerer {
         self.stop_at_fork(fork);
         self.lead_from_fork(site, starts[0]);
         let (mut checked, mut values) = (Vec::new(), Vec::new());
+        let mut place = self.first_arm();
         for (index, body) in call.args.iter_mut().enumerate() {
             let next = starts.get(index + 1).copied().unwrap_or(after);
-            let (copy, value) = self.in_context(format!("branch {index}"), |this| {
+            let (copy, value) = self.in_arm(&mut place, format!("branch {index}"), |this| {
                 this.branch(site, starts[index], &[next], body, is_wanted)
             });
             if value.is_none() && next != after {
@@ -85,11 +93,22 @@ impl Lowerer {
         self.program.sites[site].kind = SiteKind::Parallel { branches: starts };
         self.begin(after);
         let rt = runtime();
+        let names: Vec<_> =
+            (0..values.len()).map(|index| quote::format_ident!("__branch{index}", span = Span::mixed_site())).collect();
+        let all = if values.contains(&None) {
+            let given = values
+                .iter()
+                .zip(&names)
+                .map(|(value, name)| value.map_or_else(|| self.absent_value(span), |_| code!(#name)));
+            code!(match (#(#checked),*) { (#(#names),*) => (#(#given),*) })
+        } else {
+            code!((#(#checked),*))
+        };
         let received = values.into_iter().enumerate().filter(|_| is_wanted);
         let received: Vec<_> = received
             .map(|(index, value)| value.map_or_else(|| code!(#rt::diverge()), |it| self.received(it, index)))
             .collect();
-        (code!((#(#checked),*)), verbatim(code!((#(#received),*))))
+        (all, verbatim(code!((#(#received),*))))
     }
 
     pub(super) fn meanwhile(&mut self, call: &mut ExprCall, span: Span) -> (TokenStream, Expr) {
@@ -100,15 +119,19 @@ impl Lowerer {
         for start in branches {
             self.lead_from_fork(site, start);
         }
-        let (main, value) = self.branch(site, branches[0], &[after], &mut call.args[0], true);
+        let mut place = self.first_arm();
+        let (main, value) = self.in_arm(&mut place, "main".to_owned(), |this| {
+            this.branch(site, branches[0], &[after], &mut call.args[0], true)
+        });
         let beside = &mut call.args[1];
-        self.in_context("meanwhile".to_owned(), |this| {
+        self.in_arm(&mut place, "meanwhile".to_owned(), |this| {
             this.thread(site, branches[1], &[], this.on_cancel, false, |this| (this.body(beside, &[]), beside));
         });
         self.program.sites[site].kind = SiteKind::Meanwhile { branches: branches.to_vec() };
         self.begin(after);
         let (rt, beside) = (runtime(), &call.args[1]);
-        let checked = code!(let __main = #main; if #rt::diverge() { #beside; } __main);
+        let given = value.map_or_else(|| self.absent_value(span), |_| code!(__main));
+        let checked = code!(let __main = #main; if #rt::diverge() { #beside; } #given);
         (checked, value.map_or_else(unit, |value| verbatim(self.received(value, 0))))
     }
 
@@ -185,7 +208,7 @@ impl Lowerer {
         let site = self.site(SiteKind::Await, None, span, head);
         self.program.sites[site].source = source(condition);
         let watched = self.shared_among(condition);
-        self.conditions.push((watched, self.branches(), span));
+        self.sharing.conditions.push((watched, self.branches(), span));
         let (test, ident) = (self.scanned(condition.clone()), ir::site(site));
         let (tested, wait) = (self.tip, self.open());
         self.emit(code!(#ident.arm(__frame, #rt::Change(false));));
@@ -205,40 +228,8 @@ impl Lowerer {
         (witness, fallback)
     }
 
-    /// The `mut` variables among the tokens that were declared outside the innermost branch.
-    pub(super) fn shared_among(&self, tokens: &impl quote::ToTokens) -> Vec<VarId> {
-        let (mut vars, depth) = (self.vars_among(&tokens.to_token_stream()), self.branches().len());
-        vars.retain(|&var| self.program.vars[var].facts.is_mut && self.program.vars[var].branches < depth);
-        vars
-    }
-
     /// The branches around the tip, outermost first.
     pub(super) fn branches(&self) -> Vec<Branch> {
         if self.program.forks.is_empty() { Vec::new() } else { self.scope.branches() }
-    }
-
-    /// Needs every write, so it comes last.
-    pub(super) fn check_shared_variables(&mut self) {
-        let is_written_beside = |var: VarId, here: &[Branch]| {
-            let shared = &self.program.vars[var];
-            shared.accesses.iter().any(|(there, is_write)| *is_write && self.program.may_interleave(var, here, there))
-        };
-        for (var, branches, span) in &self.stale_reads {
-            if is_written_beside(*var, branches) {
-                let name = &self.program.vars[*var].name;
-                let message = format!(
-                    "`{name}` is read before this wait and used after it, so a change that another branch makes in \
-                     between would be lost; wait first, with `let`, and then read `{name}`"
-                );
-                self.errors.add(syn::Error::new(*span, message));
-            }
-        }
-        for (vars, branches, span) in &self.conditions {
-            if !vars.iter().any(|&var| is_written_beside(var, branches)) {
-                let message = "no other branch changes a variable of this condition, so `until!` would wait for ever; \
-                    use it in a branch of `parallel!` or `meanwhile!`, on a `mut` variable from outside";
-                self.errors.add(syn::Error::new(*span, message));
-            }
-        }
     }
 }

@@ -9,8 +9,8 @@ use super::branches::Branching;
 use super::{Lowerer, span_of, unit, verbatim};
 use crate::process::flow::{NodeId, Op};
 use crate::process::ir::{self, SegmentId, Site, SiteId, SiteKind, VarId, VarKind, number};
-use crate::process::syntax::{Construct, given_name, is_for_form, parsed_macro};
-use crate::process::tokens::source;
+use crate::process::syntax::{Construct, given_name, is_for_form, parsed_macro, waits};
+use crate::process::tokens::{mentions, source};
 use crate::runtime;
 
 impl Lowerer {
@@ -21,9 +21,13 @@ impl Lowerer {
             _ if matches!(kind, SiteKind::Shield { .. }) => "shield".to_owned(),
             _ => String::new(),
         };
-        let (conditions, source) = (self.context.join("; "), wait.map(source).unwrap_or_default());
-        let (depth, within, wait) = (self.depth, self.within, wait.cloned());
-        self.program.sites.push(Site { kind, label, wait, span, resume, node: 0, depth, within, conditions, source });
+        let site = Site::new(kind, span, resume, self.depth, self.within, self.context.clone());
+        self.program.sites.push(Site {
+            label,
+            wait: wait.cloned(),
+            source: wait.map(source).unwrap_or_default(),
+            ..site
+        });
         self.program.sites.len() - 1
     }
 
@@ -31,6 +35,23 @@ impl Lowerer {
     fn arm(site: SiteId, wait: &Expr) -> TokenStream {
         let site = ir::site(site);
         code!(let __wait = #wait; #site.arm(__frame, __wait);)
+    }
+
+    /// Emits `arm`, which asks for the site's wait and whose uses begin at the node `first`. A copy of it becomes a
+    /// segment of its own, which nothing in the body leads to.
+    fn emit_arm(&mut self, site: SiteId, written: &[&Expr], first: NodeId, arm: TokenStream) {
+        let leaves = |expr: &&Expr| waits(expr) || ["break", "continue", "return"].iter().any(|it| mentions(expr, it));
+        if !written.iter().any(leaves) && self.is_reachable() {
+            let used = self.program.flow.nodes[first..]
+                .iter()
+                .filter_map(|node| if let Op::Use(var) = node.op { Some(var) } else { None });
+            let used: Vec<_> = used.filter(|&var| self.scope.vars().any(|outer| outer == var)).collect();
+            let segment = self.new_segment();
+            self.program.segments[segment].mentions.extend(used);
+            self.emit_at(self.program.segments[segment].code, code!(#arm break '__segment;));
+            self.program.sites[site].arming = Some(segment);
+        }
+        self.emit(arm);
     }
 
     /// Stops the thread at `sites`, where it can also be cancelled.
@@ -64,10 +85,15 @@ impl Lowerer {
     pub(super) fn wait(&mut self, expr: &mut Expr) -> Expr {
         let Expr::Await(awaited) = expr else { return unit() };
         let written = (*awaited.base).clone();
+        let first = self.program.flow.nodes.len();
         let wait = self.lowered(&mut awaited.base);
         let resume = self.new_segment();
         let site = self.site(SiteKind::Await, Some(&written), awaited.await_token.span, resume);
-        self.emit(Self::arm(site, &wait));
+        if self.destinations.contains(&self.program.sites[site].label) {
+            self.emit_arm(site, &[&written], first, Self::arm(site, &wait));
+        } else {
+            self.emit(Self::arm(site, &wait));
+        }
         self.emit_stop(&[site], &[resume]);
         self.begin(resume);
         let (attrs, stub) = (&awaited.attrs, Self::stub(site, &awaited.base));
@@ -123,13 +149,17 @@ impl Lowerer {
             )
             .collect();
         let (mut sites, mut resumes, mut checked) = (Vec::new(), Vec::new(), TokenStream::new());
-        for (_, parts) in &arms {
+        let mut place = self.first_arm();
+        for (index, (_, parts)) in arms.iter().enumerate() {
             let (wait, guard) = (&parts[0], (parts.len() == 3).then(|| &parts[1]));
             let resume = self.new_segment();
             let site = self.site(SiteKind::RaceArm, Some(wait), span_of(wait), resume);
+            self.program.sites[site].context.arms.push((place.0, index));
+            self.program.sites[site].race = Some(*sites.first().unwrap_or(&site));
+            let first = self.program.flow.nodes.len();
             let enabled = guard.map_or_else(|| verbatim(true), |guard| self.scanned(guard.clone()));
             let (arm, stub) = (Self::arm(site, &self.scanned(wait.clone())), Self::stub(site, wait));
-            self.emit(code!(if (#enabled) { #arm }));
+            self.emit_arm(site, &[wait, guard.unwrap_or(wait)], first, code!(if (#enabled) { #arm }));
             checked.extend(guard.map_or_else(|| code!(let _ = #stub;), |guard| code!(if #guard { let _ = #stub; })));
             sites.push(site);
             resumes.push(resume);
@@ -143,7 +173,7 @@ impl Lowerer {
             let bound = self.bind(pat, &context);
             self.emit_bound(&bound);
             let body = parts.last_mut().expect("an arm has a body");
-            let value = self.in_context(context, |this| this.body(body, &bound));
+            let value = self.in_arm(&mut place, context, |this| this.body(body, &bound));
             ends.push(self.end(value));
             let (site, body) = (ir::site(site), syn::Stmt::Expr(body.clone(), None));
             let binding = (!matches!(pat, Pat::Wild(_))).then(|| code!(let #pat = #site.any();));
@@ -161,8 +191,10 @@ impl Lowerer {
         let trigger = self.site(SiteKind::Trigger, Some(&written), span_of(&written), after);
         let site = self.site(SiteKind::CancelOn { body, trigger }, None, span, after);
         self.program.sites[site].source = source(&written);
+        self.program.sites[site].may_undo = self.injected.iter().any(|context| mentions(&call.args[1], context));
+        let first = self.program.flow.nodes.len();
         let wait = self.scanned(written.clone());
-        self.emit(Self::arm(trigger, &wait));
+        self.emit_arm(trigger, &[&written], first, Self::arm(trigger, &wait));
         self.emit_enter(site);
         self.emit_stop(&[site, trigger], &[body, after]);
 
@@ -215,6 +247,7 @@ impl Lowerer {
             self.emit_value(result, &value);
             if is_wanted {
                 self.program.vars[var].facts.is_encoded = true;
+                self.program.sites[site].results.push(var);
                 self.use_var(var);
             }
             let (slot, ident, (stop, _)) = (ir::slot(var), ir::temporary(var), self.stop(next));

@@ -32,7 +32,7 @@ struct Destination {
     value: Option<VarId>,
     depth: u16,
     within: Option<SiteId>,
-    conditions: String,
+    context: ir::Context,
     /// Where the machine resumes after a jump out of a construct, once one needs it.
     site: Option<SiteId>,
 }
@@ -57,9 +57,9 @@ impl Lowerer {
         value: Option<VarId>,
         again: Option<SegmentId>,
     ) {
-        let (depth, within, conditions) = (self.depth, self.within, self.context.join("; "));
+        let (depth, within, context) = (self.depth, self.within, self.context.clone());
         let landing = |segment, value| {
-            Landing::Segment(Destination { segment, value, depth, within, conditions: conditions.clone(), site: None })
+            Landing::Segment(Destination { segment, value, depth, within, context: context.clone(), site: None })
         };
         let label = label.map(|label| label_name(&label.name));
         self.targets.push(Target {
@@ -139,21 +139,10 @@ impl Lowerer {
         let (stop, _) = self.stop(&[resume]);
         let entry = self.program.segments[resume].entry;
         if is_new {
-            let Destination { depth, within, conditions, .. } = destination.clone();
+            let Destination { depth, within, context, .. } = destination.clone();
             self.program.segments[resume].scope = self.program.segments[destination.segment].scope.clone();
-            let label = label.to_owned();
-            self.program.sites.push(ir::Site {
-                kind: SiteKind::Exit,
-                label,
-                wait: None,
-                span,
-                resume,
-                node: entry,
-                depth,
-                within,
-                conditions,
-                source: String::new(),
-            });
+            let exit = ir::Site::new(SiteKind::Exit, span, resume, depth, within, context);
+            self.program.sites.push(ir::Site { label: label.to_owned(), node: entry, ..exit });
         }
         if !was_reachable && self.program.flow.is_reachable(entry) {
             let (tip, scope): (Tip, _) = (self.tip, self.scope.clone());

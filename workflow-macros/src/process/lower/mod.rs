@@ -23,6 +23,7 @@ mod macros;
 mod names;
 mod operands;
 mod scan;
+mod sharing;
 mod statements;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,9 +35,9 @@ use syn::{Block, Expr};
 pub use statements::refuse_if_unawaited;
 
 use super::flow::{Flow, NodeId, Op};
-use super::ir::{self, Branch, Hole, HoleId, Program, Scope, Segment, SegmentId, SiteId, VarId, VarKind};
+use super::ir::{self, Context, Hole, HoleId, Program, Scope, Segment, SegmentId, SiteId, VarId, VarKind};
 use super::syntax::{Construct, waits};
-use crate::signature::Function;
+use crate::signature::{Function, Param};
 use crate::{Errors, runtime};
 use jumps::Target;
 
@@ -53,15 +54,17 @@ struct Lowerer {
     depth: u16,
     /// Where the flow goes if a wait here is cancelled.
     on_cancel: Option<NodeId>,
-    /// The conditions around it, as written.
-    context: Vec<String>,
+    context: Context,
+    /// How many choices and forks there have been.
+    choices: usize,
+    /// The labels of the waits that an upgrade may send instances to.
+    destinations: Vec<String>,
+    /// The names of the injected parameters.
+    injected: Vec<String>,
     is_in_closure: bool,
     /// Counts the changes that scanning has made to the user's code.
     rewrites: usize,
-    /// Shared variables that are read before a wait, for use after it.
-    stale_reads: Vec<(VarId, Vec<Branch>, Span)>,
-    /// The shared variables of each `until!`.
-    conditions: Vec<(Vec<VarId>, Vec<Branch>, Span)>,
+    sharing: sharing::Sharing,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +84,7 @@ fn unit() -> Expr {
 }
 
 /// Leaves `body` as its checked copy.
-pub fn lower(function: &Function, body: &mut Block) -> syn::Result<Program> {
+pub fn lower(function: &Function, destinations: Vec<String>, body: &mut Block) -> syn::Result<Program> {
     let program = Program {
         vars: Vec::new(),
         segments: Vec::new(),
@@ -99,11 +102,13 @@ pub fn lower(function: &Function, body: &mut Block) -> syn::Result<Program> {
         within: None,
         depth: 0,
         on_cancel: None,
-        context: Vec::new(),
+        context: Context::default(),
+        choices: 0,
+        destinations,
+        injected: function.params.iter().filter(|param| param.is_injected).map(Param::name).collect(),
         is_in_closure: false,
         rewrites: 0,
-        stale_reads: Vec::new(),
-        conditions: Vec::new(),
+        sharing: sharing::Sharing::default(),
     };
     lowerer.function(function, body);
     lowerer.check_shared_variables();
@@ -277,9 +282,24 @@ impl Lowerer {
     }
 
     fn in_context<T>(&mut self, context: String, lower: impl FnOnce(&mut Self) -> T) -> T {
-        self.context.push(context);
+        self.context.conditions.push(context);
         let value = lower(self);
-        self.context.pop();
+        self.context.conditions.pop();
+        value
+    }
+
+    /// The first arm of a new choice or fork.
+    fn first_arm(&mut self) -> (usize, usize) {
+        self.choices += 1;
+        (self.choices, 0)
+    }
+
+    /// Moves `arm` on to the next.
+    fn in_arm<T>(&mut self, arm: &mut (usize, usize), context: String, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.context.arms.push(*arm);
+        arm.1 += 1;
+        let value = self.in_context(context, lower);
+        self.context.arms.pop();
         value
     }
 }

@@ -7,7 +7,7 @@ use syn::{Expr, Pat, PatIdent};
 use super::Lowerer;
 use crate::process::flow::Op;
 use crate::process::ir::{self, Entry, Facts, Guard, Var, VarId, VarKind};
-use crate::process::tokens::{hygiene, name};
+use crate::process::tokens::{hygiene, name, source};
 
 /// Calls whose result may be a guard. Its type decides; this only saves checking every variable.
 const LOCKING: [&str; 7] = ["lock(", "lock_owned(", ".read()", ".write()", ".borrow_mut()", ".enter", "acquire"];
@@ -56,6 +56,7 @@ impl Lowerer {
             span,
             depth,
             origin,
+            hides: None,
             facts,
             partial_moves: Vec::new(),
             item: Vec::new(),
@@ -75,7 +76,7 @@ impl Lowerer {
             .find(|&other| vars[other].name == vars[var].name && vars[other].hygiene == vars[var].hygiene)
         {
             vars[hidden].facts.is_shadowed = true;
-            vars[var].facts.shadows = true;
+            vars[var].hides = Some(hidden);
         }
         let takes_a_lock = LOCKING.iter().any(|call| origin.contains(call));
         vars[var].guard =
@@ -90,10 +91,12 @@ impl Lowerer {
     }
 
     pub(super) fn bind_names(&mut self, names: Vec<&PatIdent>, origin: &str) -> Vec<VarId> {
+        let sources = self.sources_of(origin);
         let bind = |binding: &PatIdent| {
             let var = self.declare(&binding.ident, VarKind::Local, origin);
             self.program.vars[var].facts.is_mut = binding.mutability.is_some() && binding.by_ref.is_none();
             self.define(var);
+            self.note_derivation(var, &sources);
             var
         };
         names.into_iter().map(bind).collect()
@@ -102,6 +105,25 @@ impl Lowerer {
     /// `role` names it in the stored state.
     pub(super) fn temporary(&mut self, kind: VarKind, role: &str, span: Span, origin: String) -> VarId {
         self.add_var(ir::temporary(self.program.vars.len()), format!("#{role}"), kind, span, origin)
+    }
+
+    /// The source of what is left of a lowered expression, with its waits put back. The numbers in generated names
+    /// change with every edit, so they must not reach a shape.
+    pub(super) fn as_written(&self, rest: &impl quote::ToTokens) -> String {
+        let text = source(rest);
+        let mut pieces = text.split("__");
+        let mut written = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (word, tail) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
+            let (number, tail) = tail.split_at(tail.find(|it: char| !it.is_ascii_digit()).unwrap_or(tail.len()));
+            let number = number.parse::<usize>().unwrap_or(usize::MAX);
+            written += &match (word, self.program.sites.get(number), self.program.vars.get(number)) {
+                ("site", Some(site), _) => format!("{}.await{tail}", site.source),
+                ("value", _, Some(var)) => format!("({}){tail}", var.origin),
+                _ => format!("__{word}{tail}"),
+            };
+        }
+        written.replace(".answer(__frame)", "")
     }
 
     pub(super) fn resolve(&self, ident: &Ident) -> Option<VarId> {

@@ -6,7 +6,7 @@
 
 use syn::{Expr, UnOp};
 
-use super::scan::{is_comparison, is_compound_assignment, place_root};
+use super::scan::{is_comparison, is_compound_assignment};
 use super::{Lowerer, span_of, verbatim};
 use crate::process::ir::{self, VarId, VarKind};
 use crate::process::syntax::{is_formatting, parsed_macro, restore_macro, waits};
@@ -93,13 +93,8 @@ fn spell_out_fields(expr: &mut Expr) {
 
 impl Lowerer {
     pub(super) fn operands(&mut self, expr: &mut Expr) -> Expr {
-        // `total = add(total).await` reads before the wait too.
-        if let Expr::Assign(assign) = &*expr
-            && let Some(target) = place_root(&assign.left).and_then(|name| self.resolve(name))
-            && self.shared_among(&assign.right).contains(&target)
-            && waits(&assign.right)
-        {
-            self.note_stale_reads(&verbatim(place_root(&assign.left)));
+        if let Expr::Assign(assign) = &*expr {
+            self.note_assignment(assign);
         }
         let mut rest = expr.clone();
         let mut originals = operands(&mut rest);
@@ -124,8 +119,13 @@ impl Lowerer {
 
     fn note_stale_reads(&mut self, operand: &Expr) {
         for var in self.shared_among(operand) {
-            if !self.stale_reads.iter().any(|(noted, branches, _)| *noted == var && *branches == self.branches()) {
-                self.stale_reads.push((var, self.branches(), span_of(operand)));
+            if !self
+                .sharing
+                .stale_reads
+                .iter()
+                .any(|(noted, branches, _)| *noted == var && *branches == self.branches())
+            {
+                self.sharing.stale_reads.push((var, self.branches(), span_of(operand)));
             }
         }
     }
@@ -181,7 +181,7 @@ impl Lowerer {
 
     /// Evaluates `value` now, or clones it, and replaces it with the temporary that holds it.
     pub(super) fn save_operand(&mut self, checked: &mut Expr, value: &mut Expr, is_copied: bool) {
-        let var = self.temporary(VarKind::Temporary, "operand", span_of(checked), source(value));
+        let var = self.temporary(VarKind::Temporary, "operand", span_of(checked), self.as_written(value));
         let (witness, ident) = (ir::witness(var), ir::temporary(var));
         let value = std::mem::replace(value, syn::parse_quote!(#ident));
         if is_copied {

@@ -112,7 +112,7 @@ impl Lowerer {
                 self.program.flow.merge(failures)
             }
             Expr::Let(test) => {
-                let origin = source(test);
+                let origin = self.as_written(test);
                 self.scan_scrutinee(&mut test.expr);
                 let failure = self.tip.node;
                 bound.extend(self.bind(&test.pat, &origin));
@@ -290,6 +290,7 @@ impl VisitMut for Lowerer {
             }
             Expr::Assign(assign) => {
                 let mut vars = Vec::new();
+                self.note_assignment(assign);
                 self.visit_expr_mut(&mut assign.right);
                 self.scan_assignment(&mut assign.left, &mut vars);
                 vars.retain(|&var| !self.program.vars[var].facts.is_mut);

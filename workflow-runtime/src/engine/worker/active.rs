@@ -81,9 +81,12 @@ impl Worker {
         self.disown(key);
         let admitted = self.shapes.admit(&process, shape).and_then(|shape| Ok((shape, contents.map_err(Fault)?)));
         let (shape, uid, stage, inbox) = match admitted {
-            Ok((shape, (stored, inbox))) => {
-                (shape, stored.uid, Stage::Resting { machine: Machine::Stored(stored), since: Instant::now() }, inbox)
-            }
+            Ok(((shape, upgrade), (stored, inbox))) => (
+                shape,
+                stored.uid,
+                Stage::Resting { machine: Machine::Stored(stored, upgrade), since: Instant::now() },
+                inbox,
+            ),
             Err(fault) => (0, 0, Stage::Faulted(fault), Vec::new()),
         };
         let seen = inbox.last().and_then(|input| input.seq).unwrap_or(read_seq);

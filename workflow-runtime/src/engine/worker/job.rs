@@ -6,25 +6,25 @@ use std::sync::atomic::AtomicBool;
 
 use super::exchange::AfterWrite;
 use crate::failure::panic_message;
-use crate::machine::{Accepted, Code, Command, End, Fault, Input, Instance, StepOutcome, Stored, Token};
+use crate::machine::{Accepted, Code, Command, End, Fault, Input, Instance, StepOutcome, Stored, Token, Upgrade};
 use crate::store::{Commit, Ending, Key, Next, Release, ShapeId};
 use crate::time::Time;
 use crate::value::Name;
 use crate::{ProcessContext, Status};
 
 pub(super) enum Machine {
-    Stored(Stored),
+    Stored(Stored, Option<Arc<Upgrade>>),
     Loaded(Box<Instance>),
 }
 
 impl Machine {
     pub fn is_stored(&self) -> bool {
-        matches!(self, Self::Stored(_))
+        matches!(self, Self::Stored(..))
     }
 
     pub fn wake_at(&self) -> Option<Time> {
         match self {
-            Self::Stored(_) => Some(Time(0)),
+            Self::Stored(..) => Some(Time(0)),
             Self::Loaded(instance) => instance.wake_at(),
         }
     }
@@ -73,8 +73,8 @@ impl Job {
         let mut after = AfterWrite { advances: true, ..AfterWrite::default() };
         let mut instance = match self.machine {
             Machine::Loaded(instance) => instance,
-            Machine::Stored(stored) => {
-                let instance = Instance::load(code, &self.process, stored)?;
+            Machine::Stored(stored, upgrade) => {
+                let instance = Instance::take_over(code, &self.process, stored, upgrade.as_deref(), &self.inputs)?;
                 after.told = recover_steps(&instance, &self.attempts, &mut self.inputs, self.horizon);
                 Box::new(instance)
             }

@@ -46,7 +46,7 @@ impl Tx<'_> {
             if self.own(key, status, frozen, reply)? {
                 match rows::inbox(self.db, key, read_seq) {
                     Ok(inputs) => reply.mail.push((key, inputs)),
-                    Err(Problem::Refused(_)) => reply.claimed.push(self.load(key)?),
+                    Err(Problem::Refused(_)) => reply.claimed.push(load(self.db, key)?),
                     Err(failure) => return Err(failure),
                 }
             }
@@ -54,7 +54,7 @@ impl Tx<'_> {
         let sql = "SELECT key, status, frozen FROM wf_states WHERE wake_at BETWEEN 0 AND ? ORDER BY wake_at LIMIT ?";
         for (key, status, frozen) in rows::all(self.db, sql, params![self.now.0, room], |row| row.try_into())? {
             if self.own(key, status, frozen, reply)? {
-                reply.claimed.push(self.load(key)?);
+                reply.claimed.push(load(self.db, key)?);
             }
         }
         Ok(())
@@ -71,21 +71,27 @@ impl Tx<'_> {
         }
         Ok(can_run)
     }
+}
 
-    fn load(&self, key: Key) -> Result<Claimed> {
-        let sql = "SELECT id, process, version, shape, status, read_seq, inbox_seq, state
+fn load(db: &Connection, key: Key) -> Result<Claimed> {
+    let sql = "SELECT id, process, version, shape, status, read_seq, inbox_seq, state
                    FROM wf_states JOIN wf_runs USING (key) WHERE key = ?";
-        let (id, process, version, shape, status, read_seq, inbox_seq, state): (_, _, _, _, Status, u64, u64, _) =
-            rows::the(self.db, sql, [key])?;
-        let contents = match rows::stored(self.db, key, state, inbox_seq > 0) {
-            Ok(mut stored) => {
-                let applied = stored.mailbox.partition_point(|entry| entry.seq <= Some(read_seq));
-                let inputs = stored.mailbox.split_off(applied);
-                Ok((stored, inputs))
-            }
-            Err(Problem::Refused(error)) => Err(error.to_string()),
-            Err(failure) => return Err(failure),
-        };
-        Ok(Claimed { key, id, process, version, shape, read_seq, is_held: status == Status::Held, contents })
-    }
+    let (id, process, version, shape, status, read_seq, inbox_seq, state): (_, _, _, _, Status, u64, u64, _) =
+        rows::the(db, sql, [key])?;
+    let contents = match rows::stored(db, key, state, inbox_seq > 0) {
+        Ok(mut stored) => {
+            let applied = stored.mailbox.partition_point(|entry| entry.seq <= Some(read_seq));
+            let inputs = stored.mailbox.split_off(applied);
+            Ok((stored, inputs))
+        }
+        Err(Problem::Refused(error)) => Err(error.to_string()),
+        Err(failure) => return Err(failure),
+    };
+    Ok(Claimed { key, id, process, version, shape, read_seq, is_held: status == Status::Held, contents })
+}
+
+pub fn open_instances(db: &Connection, after: Key, limit: usize) -> Result<Vec<Claimed>> {
+    let sql = "SELECT key FROM wf_states WHERE key > ? AND status <= ? ORDER BY key LIMIT ?";
+    let keys = rows::all(db, sql, params![after, Status::LAST_OPEN as i64, limit], |row| row.get(0))?;
+    keys.into_iter().map(|key| load(db, key)).collect()
 }

@@ -8,6 +8,7 @@ mod queries;
 mod retention;
 mod rows;
 mod runs;
+mod shapes;
 mod tasks;
 mod thread;
 mod work;
@@ -21,7 +22,8 @@ use async_trait::async_trait;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 
 use super::{
-    Address, Batch, Contents, InstanceRow, Key, Operation, Receipt, Reply, Request, Role, ShapeId, ShapeRow, Store,
+    Address, Batch, Claimed, Contents, InstanceRow, Key, Operation, Receipt, Reply, Request, Role, ShapeRow, Store,
+    Successor,
 };
 use crate::Error;
 use crate::engine::{InstanceFilter, TaskFilter, TaskId, TaskInfo, WorkId};
@@ -194,33 +196,25 @@ impl Store for Sqlite {
     }
 
     async fn add_shapes(&self, shapes: Vec<(Name, Vec<u8>)>) -> Result<Vec<ShapeRow>, Error> {
-        let add = move |db: &Connection| {
-            for (process, body) in &shapes {
-                db.execute(
-                    "INSERT INTO wf_shapes (process, body) SELECT ?1, ?2
-                     WHERE NOT EXISTS (SELECT 1 FROM wf_shapes WHERE process = ?1 AND body = ?2)",
-                    params![&**process, body],
-                )?;
-            }
-            rows::all(db, "SELECT id, process, body FROM wf_shapes", [], |row| {
-                Ok(ShapeRow { id: row.get(0)?, process: row.get(1)?, body: row.get(2)? })
-            })
-        };
-        self.writer.run(move |db| in_transaction(db, &add)).await
+        self.writer.run(move |db| in_transaction(db, |db| shapes::add(db, &shapes))).await
+    }
+
+    async fn shapes(&self) -> Result<Vec<ShapeRow>, Error> {
+        self.read(shapes::all).await
+    }
+
+    async fn open_instances(&self, after: Key, limit: usize) -> Result<Vec<Claimed>, Error> {
+        self.read(move |db| claims::open_instances(db, after, limit)).await
     }
 
     async fn describe_worker(
         &self,
-        refusals: Vec<(ShapeId, Option<String>)>,
+        successors: Vec<Successor>,
         steps: Vec<(&'static str, StepPolicy)>,
     ) -> Result<(), Error> {
+        let now = self.clock.now();
         let set = move |db: &Connection| {
-            for (id, refusal) in &refusals {
-                db.execute(
-                    "UPDATE wf_shapes SET refusal = ?2 WHERE id = ?1 AND refusal IS NOT ?2",
-                    params![id, refusal],
-                )?;
-            }
+            shapes::set_successors(db, &successors, now)?;
             work::set_caps(db, &steps)
         };
         self.writer.run(move |db| in_transaction(db, &set)).await

@@ -9,18 +9,14 @@ use crate::store::{Address, Contents, InstanceRow, Key};
 use crate::value::read_record;
 use crate::{InstanceFilter, Status};
 
-/// An open instance whose shape the worker refuses shows as held, though its row is untouched.
 fn select_instances(condition: &str) -> String {
-    let [held, paused, queued, last_open] =
-        [Status::Held, Status::Paused, Status::Queued, Status::LAST_OPEN].map(|it| it as i64);
+    let [paused, queued, last_open] = [Status::Paused, Status::Queued, Status::LAST_OPEN].map(|it| it as i64);
     format!(
         "SELECT key, r.id, r.process,
-                CASE WHEN frozen & {PAUSED} THEN {paused} WHEN frozen & {QUEUED} THEN {queued}
-                     WHEN refusal IS NULL THEN status ELSE {held} END AS shown,
-                coalesce(refusal, reason) AS incident, (SELECT id FROM wf_runs p WHERE p.key = r.parent),
+                CASE WHEN frozen & {PAUSED} THEN {paused} WHEN frozen & {QUEUED} THEN {queued} ELSE status END AS shown,
+                reason AS incident, (SELECT id FROM wf_runs p WHERE p.key = r.parent),
                 created_at, updated_at, iif(status > {last_open}, x'', state)
          FROM wf_states JOIN wf_runs r USING (key)
-         LEFT JOIN wf_shapes s ON s.id = shape AND status <= {last_open}
          WHERE {condition}"
     )
 }

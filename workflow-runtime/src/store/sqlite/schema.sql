@@ -166,7 +166,8 @@ CREATE INDEX wf_data_expiry ON wf_data (expires_at) WHERE expires_at IS NOT NULL
 CREATE TABLE wf_shapes (
     id      INTEGER PRIMARY KEY,
     process TEXT NOT NULL,
-    -- Why the latest worker to start cannot run instances of this shape.
-    refusal TEXT,
+    -- The shape that the latest worker to start has for this process, or 0.
+    successor INTEGER,
+    -- JSON, as in a shape file.
     body    BLOB NOT NULL
 ) STRICT;

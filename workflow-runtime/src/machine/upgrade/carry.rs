@@ -1,0 +1,238 @@
+//! Where each variable of the new code gets its value.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::shape::{Outline, plain};
+use crate::machine::program::{Compute, Param, RuleDef, RuleKind};
+use crate::value::{DataDef, Fit, Name, Type, Types, Value, ValueError};
+
+/// A variable or argument, and what is known of it.
+#[derive(Clone, Copy)]
+pub(super) struct Binding<'a> {
+    pub name: &'a str,
+    /// `None` for an argument.
+    pub depth: Option<usize>,
+    pub bound_by: &'a str,
+    pub ty: Option<&'a Type>,
+}
+
+pub(super) fn arguments(types: &BTreeMap<String, Type>) -> Vec<Binding<'_>> {
+    types.iter().map(|(name, ty)| Binding { name, depth: None, bound_by: "", ty: Some(ty) }).collect()
+}
+
+pub(super) fn variables<'a>(outline: &'a Outline, names: &str) -> Vec<Binding<'a>> {
+    let found = names.split(' ').filter_map(|name| outline.variables.get_key_value(name));
+    found
+        .map(|(name, var)| Binding { name, depth: Some(var.depth), bound_by: &var.bound_by, ty: var.ty.as_ref() })
+        .collect()
+}
+
+/// Where a value is kept.
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub name: Name,
+    pub depth: Option<usize>,
+}
+
+impl From<Binding<'_>> for Slot {
+    fn from(binding: Binding) -> Self {
+        Self { name: binding.name.into(), depth: binding.depth }
+    }
+}
+
+/// Reads a stored value as a type of the new code.
+#[derive(Clone)]
+pub(super) struct Reading {
+    /// Such as ``the variable `case` ``.
+    what: String,
+    data: DataDef,
+    /// Why some values may not be read. Only trying tells which.
+    pub risk: Option<String>,
+    /// The risk is that they would be read wrongly, so none is tried.
+    is_in_doubt: bool,
+}
+
+impl Reading {
+    /// `remedy` follows a risk.
+    pub fn new(what: String, data: DataDef, fit: Fit, remedy: &str) -> Self {
+        let is_in_doubt = fit.doubt.is_some();
+        let risk = fit.doubt.or(fit.misfit).map(|(path, why)| match path.strip_prefix('.').unwrap_or(&path) {
+            "" => format!("{what} {why}{remedy}"),
+            path => format!("in {what}, `{path}` {why}{remedy}"),
+        });
+        Self { what, data, risk, is_in_doubt }
+    }
+
+    pub fn read(&self, value: &Value) -> Result<Value, String> {
+        match ((self.data.rewrite)(value), &self.risk) {
+            (Ok(_), Some(risk)) if self.is_in_doubt => Err(risk.clone()),
+            // The same bytes keep their part of the store.
+            (Ok(written), _) => Ok(if written.same_as(value) { value.clone() } else { written }),
+            (Err(_), Some(risk)) => Err(risk.clone()),
+            (Err(error), None) => Err(format!("{} cannot be read: {error}", self.what)),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Carry {
+    pub to: Slot,
+    pub from: Vec<Slot>,
+    compute: Option<Compute>,
+    pub reading: Reading,
+}
+
+impl Carry {
+    /// `None` if the variable has not been given a value yet.
+    pub fn value(&self, stored: impl Fn(&Slot) -> Option<Value>) -> Result<Option<Value>, String> {
+        let Some(values) = self.from.iter().map(stored).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let computed = self.compute.map(|compute| {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| compute(&values)));
+            let outcome = outcome.unwrap_or_else(|panic| Err(ValueError::new(crate::failure::panic_message(&*panic))));
+            outcome.map_err(|error| format!("the rule for {} failed: {error}", self.reading.what))
+        });
+        self.reading.read(&computed.unwrap_or_else(|| Ok(values[0].clone()))?).map(Some)
+    }
+}
+
+/// The one among `old` that `wanted` is beyond doubt. `new` are those that are alive with it.
+pub(super) fn counterpart<'a>(wanted: Binding, new: &[Binding], old: &[Binding<'a>]) -> Option<Binding<'a>> {
+    // A loop that has begun goes on over the items that it had, whatever is now written after `in`.
+    let pattern: fn(&str) -> &str = |text| text.split(" in ").next().unwrap_or_default();
+    let is_of_loop = ["#range", "#items", "#position"].contains(&plain(wanted.name));
+    let keys = [Some((|text| text) as fn(&str) -> &str), is_of_loop.then_some(pattern)];
+    keys.into_iter().flatten().enumerate().find_map(|(round, key)| {
+        let is_alike = |it: &&Binding| {
+            (plain(it.name), it.depth.is_some(), key(it.bound_by))
+                == (plain(wanted.name), wanted.depth.is_some(), key(wanted.bound_by))
+        };
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            (new.iter().filter(is_alike).collect(), old.iter().filter(is_alike).collect());
+        let position = ours.iter().position(|it| it.name == wanted.name)?;
+        (ours.len() == theirs.len() && (round == 0 || ours.len() == 1)).then(|| *theirs[position])
+    })
+}
+
+/// The rules of one process or step that the old code did not have yet.
+pub(super) struct Carrier<'a> {
+    old_types: &'a Types,
+    new_types: &'a Types,
+    renames: Vec<(&'static str, &'static str)>,
+    computations: Vec<Computation>,
+    rule_types: Types,
+    /// The name of that process or step.
+    owner: String,
+}
+
+struct Computation {
+    to: &'static str,
+    params: Vec<(&'static str, Type)>,
+    output: Type,
+    run: Compute,
+}
+
+impl<'a> Carrier<'a> {
+    pub fn new(
+        owner: &str,
+        rules: &[RuleDef],
+        past: &BTreeSet<String>,
+        old_types: &'a Types,
+        new_types: &'a Types,
+    ) -> Self {
+        let (mut renames, mut computations, mut rule_types) = (Vec::new(), Vec::new(), Types::default());
+        for rule in rules.iter().filter(|rule| !past.contains(rule.text)) {
+            match rule.kind {
+                RuleKind::Rename { to, from } => renames.push((to, from)),
+                RuleKind::Compute { to, params, output, run } => {
+                    let params = params.iter().map(|Param { name, data }| (*name, rule_types.add(*data))).collect();
+                    computations.push(Computation { to, params, output: rule_types.add(output), run });
+                }
+                _ => {}
+            }
+        }
+        Self { old_types, new_types, renames, computations, rule_types, owner: owner.to_owned() }
+    }
+
+    pub fn fit(&self, old: Binding, new: Binding) -> Fit {
+        old.ty.zip(new.ty).map_or_else(Fit::default, |(old, new)| self.old_types.compare(old, self.new_types, new))
+    }
+
+    /// The position among a loop's `stored` variables of the one that is now called `name`.
+    pub fn column(&self, name: &str, stored: &[Binding]) -> Option<usize> {
+        let position = |name: &str| stored.iter().position(|it| plain(it.name) == name);
+        self.renames
+            .iter()
+            .filter(|(to, _)| *to == name)
+            .find_map(|(_, from)| position(from))
+            .or_else(|| position(name))
+    }
+
+    pub fn carry_arguments(&self, params: &[Param], new: &[Binding], old: &[Binding]) -> Result<Vec<Carry>, String> {
+        let params =
+            params.iter().filter_map(|param| Some((*new.iter().find(|it| it.name == param.name)?, param.data)));
+        params.map(|(binding, data)| self.carry(binding, data, new, old)).collect()
+    }
+
+    /// `old` lists arguments first, and then variables in the order of their declaration.
+    pub fn carry(&self, wanted: Binding, data: DataDef, new: &[Binding], old: &[Binding]) -> Result<Carry, String> {
+        let (name, owner) = (plain(wanted.name), &self.owner);
+        let what = match name.strip_prefix('#') {
+            Some(role) => format!("the unnamed {role} `{}`", wanted.bound_by),
+            None if wanted.depth.is_some() => format!("the variable `{name}`"),
+            None => format!("the argument `{name}` of `{owner}`"),
+        };
+        let carry = |from: Vec<Binding>, compute, fit| {
+            let remedy =
+                format!(", or convert it with `upgrade({name} = |{name}: OldType| -> NewType {{ .. }})` on `{owner}`");
+            let remedy = if name.starts_with('#') { "" } else { &remedy };
+            let reading = Reading::new(what.clone(), data, fit, remedy);
+            Ok(Carry { to: wanted.into(), from: from.into_iter().map(Slot::from).collect(), compute, reading })
+        };
+        let called = |name: &str| old.iter().rfind(|it| plain(it.name) == name).copied();
+        let is_given_away = self.renames.iter().any(|&(to, from)| from == name && to != name);
+        let same = counterpart(wanted, new, old).filter(|_| !is_given_away);
+        for computation in self.computations.iter().filter(|it| it.to == name) {
+            let source = |param: &str| same.filter(|_| param == name).or_else(|| called(param));
+            let Some(sources) = self.sources(computation, wanted, source) else { continue };
+            match (same, computation.params.iter().any(|(param, _)| *param == name)) {
+                (Some(_), false) => {}
+                (Some(same), true) if !self.fit(same, wanted).is_changed => {
+                    return Err(format!(
+                        "{what} has a rule but the same type, so nothing tells whether it has been converted; give it a new name as well"
+                    ));
+                }
+                _ => return carry(sources, Some(computation.run), Fit::default()),
+            }
+        }
+        let renamed = || self.renames.iter().filter(|(to, _)| *to == name).find_map(|(_, from)| called(from));
+        match same.or_else(renamed) {
+            Some(source) => carry(vec![source], None, self.fit(source, wanted)),
+            None if name.starts_with('#') => {
+                Err(format!("{what} is not stored; keep the loop or expression around the wait as it was"))
+            }
+            None if called(name).is_some() && !is_given_away => Err(format!(
+                "{what} is now bound differently, and may not be the one that is stored; if it is, add `upgrade({name} = {name})` to `{owner}`"
+            )),
+            None => Err(format!(
+                "{what} is not stored; add `upgrade({name} = old_name)` or `upgrade({name} = || -> Type {{ .. }})` to `{owner}`"
+            )),
+        }
+    }
+
+    /// What the rule takes, if all of it is stored here and the rule gives what is wanted.
+    fn sources<'b>(
+        &self,
+        rule: &Computation,
+        wanted: Binding,
+        source: impl Fn(&str) -> Option<Binding<'b>>,
+    ) -> Option<Vec<Binding<'b>>> {
+        self.rule_types.compare(&rule.output, self.new_types, wanted.ty?).misfit.is_none().then_some(())?;
+        let sources = rule.params.iter().map(|(name, ty)| {
+            let stored = source(name)?;
+            let fit = self.old_types.compare(stored.ty?, &self.rule_types, ty);
+            // What is converted must be exactly the old type: a newer one might read as it too, and lose its fields.
+            (fit.misfit.is_none() && !(*name == rule.to && fit.is_changed)).then_some(stored)
+        });
+        sources.collect()
+    }
+}

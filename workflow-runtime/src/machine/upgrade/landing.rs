@@ -1,0 +1,306 @@
+//! What has to be done for a thread at each old place, or why it cannot go on.
+
+use super::carry::{Binding, Carrier, Carry, Reading, Slot, arguments, counterpart, variables};
+use super::order::{Order, Shift};
+use super::pairing::{Pairing, pair, rule_name};
+use super::shape::{Outline, Place, Shape, names, plain};
+use crate::machine::program::{Code, Program, SiteKind};
+use crate::value::{DataDef, Name, Value};
+
+/// How the threads of one process go on.
+pub(super) struct Route {
+    pub arguments: Result<Vec<Carry>, String>,
+    /// By old place.
+    pub landings: Vec<Result<Landing, String>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Landing {
+    /// The new name of each place that is kept, by its old one. Those that are missing are withdrawn.
+    pub kept: Vec<(Name, Name)>,
+    /// Sites that are to be armed.
+    pub new_waits: Vec<u32>,
+    /// Constructs that are now around it, outermost first.
+    pub wrappers: Vec<u32>,
+    pub values: Values,
+    /// For a `shield!` or `cancel_on!` that has no thread inside it to say what is needed.
+    pub values_when_empty: Option<Result<Values, String>>,
+    pub item: Option<Columns>,
+    /// The values of finished branches. There are none if the new code does not want them.
+    pub results: Vec<Reading>,
+    /// `None` if a rule vouches for the order.
+    pub shift: Option<Shift>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Values {
+    pub carries: Vec<Carry>,
+    pub loops: Vec<Loop>,
+}
+
+/// The items of a `for` and its position in them, from and to.
+#[derive(Clone)]
+pub(super) struct Loop {
+    pub from: [Slot; 2],
+    pub to: [Slot; 2],
+    pub columns: Columns,
+}
+
+/// What the new code keeps of each item, by its position among what the old code kept.
+#[derive(Clone)]
+pub(super) struct Columns {
+    old_width: usize,
+    pub picks: Vec<(usize, Reading)>,
+}
+
+impl Columns {
+    /// The `count` items from `offset` on as the new code keeps them, and the offset of the first.
+    pub fn project(&self, items: &Value, mut offset: usize, count: usize) -> Result<(Value, usize), String> {
+        let mut bytes = Vec::new();
+        for _ in 0..count {
+            let item = items.read_run(&mut offset, self.old_width).map_err(|error| error.to_string())?;
+            for (column, reading) in &self.picks {
+                bytes.extend_from_slice(reading.read(&item[*column])?.bytes());
+            }
+        }
+        let list = Value::list(count * self.picks.len(), &bytes);
+        let offset = list.bytes().len() - bytes.len();
+        Ok((list, offset))
+    }
+}
+
+impl Landing {
+    pub fn readings(&self) -> impl Iterator<Item = &Reading> {
+        let columns = self.values.loops.iter().map(|it| &it.columns).chain(&self.item).flat_map(|it| &it.picks);
+        self.values.carries.iter().map(|it| &it.reading).chain(columns.map(|(_, it)| it)).chain(&self.results)
+    }
+}
+
+struct Router<'a> {
+    code: &'a Code,
+    program: &'a Program,
+    old: Order<'a>,
+    new: Order<'a>,
+    pairs: Vec<Pairing>,
+    carrier: Carrier<'a>,
+    had_undos: bool,
+}
+
+impl Route {
+    pub fn new(code: &Code, program: &Program, old: (&Shape, &Outline), new: (&Shape, &Outline)) -> Self {
+        let carrier = Carrier::new(&program.name, program.def.rules, &old.1.rules, &old.0.types, &new.0.types);
+        let had_undos = old.0.processes.values().any(|outline| !outline.undos.is_empty());
+        let (stored, wanted) = (arguments(&old.1.arguments), arguments(&new.1.arguments));
+        let arguments = carrier.carry_arguments(program.def.params, &wanted, &stored);
+        let (old, new) = (Order::new(old.0, old.1), Order::new(new.0, new.1));
+        let router = Router { code, program, pairs: pair(&old, &new, program.def.rules), old, new, carrier, had_undos };
+        Self { arguments, landings: (0..router.pairs.len()).map(|place| router.landing(place)).collect() }
+    }
+}
+
+impl Router<'_> {
+    fn from(&self, place: usize) -> &Place {
+        &self.old.outline.waits[place]
+    }
+
+    fn to(&self, place: usize) -> &Place {
+        &self.new.outline.waits[place]
+    }
+
+    fn site(&self, place: usize) -> u32 {
+        self.program.site_index[&*self.to(place).name]
+    }
+
+    fn data(&self, variable: &str) -> Option<DataDef> {
+        self.program.types[*self.program.var_index.get(variable)? as usize]
+    }
+
+    fn or_redirect(&self, place: usize) -> String {
+        let (from, process) = (rule_name(self.old.outline, place), &self.program.name);
+        format!("send its instances to a `.named` wait with `upgrade(redirect(\"{from}\" => \"name\"))` on `{process}`")
+    }
+
+    fn target(&self, place: usize) -> Result<usize, String> {
+        let Place { name, is, .. } = self.from(place);
+        self.pairs[place].target().ok_or_else(|| {
+            let declare = format!("`upgrade(wait(\"{}\" => \"name\"))`", rule_name(self.old.outline, place));
+            let redirect = self.or_redirect(place);
+            match (self.pairs[place], is.split_once(' ')) {
+                (Pairing::InDoubt, _) if self.from(place).is_construct() => {
+                    format!("the waits in `{name}` are now spread differently over constructs or branches; {redirect}")
+                }
+                (Pairing::InDoubt, _) => format!(
+                    "`{name}` cannot be told from others of its name; give each new one `.named(..)`, or give it \
+                     `.named(\"name\")` and add {declare}"
+                ),
+                (_, Some((kind @ ("step" | "task" | "process" | "event"), callee))) => format!(
+                    "`{name}` is gone; if the {kind} was renamed, give it `#[{kind}(name = \"{callee}\")]`; if the wait \
+                     was, add {declare}; otherwise {redirect}"
+                ),
+                _ => format!("`{name}` is gone; if it was renamed, add {declare}; otherwise {redirect}"),
+            }
+        })
+    }
+
+    fn landing(&self, place: usize) -> Result<Landing, String> {
+        let group = self.old.outline.group(place);
+        let targets = group.iter().map(|&member| self.target(member)).collect::<Result<Vec<_>, _>>()?;
+        let (target, new_group) = (targets[0], self.new.outline.group(targets[0]));
+        if targets.iter().any(|it| !new_group.contains(it)) {
+            return Err(format!("the arms of its `race!` are no longer in one; {}", self.or_redirect(place)));
+        }
+        let kept: Vec<_> = group.iter().filter_map(|&member| Some((member, self.pairs[member].kept()?))).collect();
+        let is_vouched_for = group.iter().any(|&member| !matches!(self.pairs[member], Pairing::Found(_)));
+        let new_waits = new_group.iter().filter(|&&it| kept.iter().all(|(_, kept)| *kept != it));
+        let shifts = kept.iter().filter(|(from, _)| self.from(*from).is_wait());
+        let shifts = shifts.map(|&(from, to)| Shift::between(&self.old, from, &self.new, to));
+        let mut landing = Landing {
+            kept: kept.iter().map(|&(from, to)| ((*self.from(from).name).into(), (*self.to(to).name).into())).collect(),
+            new_waits: new_waits.map(|&it| self.site(it)).collect(),
+            shift: (!is_vouched_for).then(|| shifts.fold(Shift::default(), |sum, shift| sum.plus(&shift))),
+            ..Landing::default()
+        };
+        if self.from(place).is == "exit" {
+            return Ok(landing);
+        }
+        landing.wrappers = self.wrappers(place, target, is_vouched_for)?;
+        let triggers = landing.wrappers.iter().filter_map(|&it| self.program.trigger(it));
+        let mut needed = Vec::new();
+        for site in triggers.chain(landing.new_waits.iter().copied()).map(|site| self.program.site(site)) {
+            if site.def.arming.is_none() {
+                return Err(format!(
+                    "`{}` cannot be armed for an instance that is already here; build it only from arguments and from \
+                     variables that are needed later, and give a redirect's target `.named(..)`",
+                    site.name
+                ));
+            }
+            needed.extend(site.def.needs);
+        }
+        let values = |mut needed: Vec<u32>, is_leaf: bool| {
+            needed.extend(self.program.site(self.site(target)).def.live.iter().filter(|_| is_leaf));
+            needed.sort_unstable();
+            needed.dedup();
+            self.values(place, target, &names(self.program, &needed))
+        };
+        let is_wrapper = self.to(target).is_wrapper();
+        landing.values_when_empty = is_wrapper.then(|| values(needed.clone(), true));
+        landing.values = values(needed, !is_wrapper)?;
+        if self.to(target).is_concurrent() {
+            landing.item = Some(self.columns(&self.from(place).item, &self.to(target).item)?);
+            landing.results = self.results(place, target)?;
+        }
+        Ok(landing)
+    }
+
+    /// The constructs that now stand between the place and the one that was around it.
+    fn wrappers(&self, place: usize, target: usize, is_vouched_for: bool) -> Result<Vec<u32>, String> {
+        let (name, chain) = (&self.from(place).name, &self.new.chains[target]);
+        let added = match self.old.chains[place].last() {
+            None => &chain[..],
+            Some(&outer) => {
+                let counterpart = self.target(outer)?;
+                let level = chain.iter().position(|&it| it == counterpart);
+                let level = level.filter(|_| self.old.branch(place, outer) == self.new.branch(target, counterpart));
+                let moved = || {
+                    format!("`{name}` has left its place in `{}`; {}", self.from(outer).name, self.or_redirect(outer))
+                };
+                &chain[level.ok_or_else(moved)? + 1..]
+            }
+        };
+        for &construct in added {
+            let Place { name: around, .. } = self.to(construct);
+            if !self.to(construct).is_wrapper() {
+                return Err(format!(
+                    "`{name}` is now inside `{around}`, which cannot be entered half-way; {}",
+                    self.or_redirect(place)
+                ));
+            }
+            if self.had_undos && !is_vouched_for && self.may_undo(construct) {
+                return Err(format!(
+                    "undos that are already registered would not run when the new `{around}` is cancelled; if that is \
+                     right, add `upgrade(wait(\"{}\" => \"{name}\"))`",
+                    rule_name(self.old.outline, place)
+                ));
+            }
+        }
+        Ok(added.iter().map(|&it| self.site(it)).collect())
+    }
+
+    fn may_undo(&self, construct: usize) -> bool {
+        let SiteKind::CancelOn { may_undo, .. } = self.program.site(self.site(construct)).def.kind else {
+            return false;
+        };
+        let inner = (0..self.new.chains.len()).filter(|&it| self.new.chains[it].contains(&construct));
+        let callees = inner.filter_map(|it| self.code.program(self.to(it).callee()?));
+        may_undo || callees.flat_map(|it| self.code.inlined(it)).any(|it| !it.unawaited.is_empty())
+    }
+
+    fn values(&self, place: usize, target: usize, needed: &str) -> Result<Values, String> {
+        let (old, new) = (self.old.outline, self.new.outline);
+        let stored = [arguments(&old.arguments), variables(old, &self.from(place).alive)].concat();
+        let (wanted, mut values) = (variables(new, needed), Values::default());
+        let position = |all: &[Binding], items: Binding| {
+            let of_role = |role| all.iter().filter(move |it| plain(it.name) == role);
+            of_role("#items")
+                .zip(of_role("#position"))
+                .find(|(it, _)| it.name == items.name)
+                .map(|(_, it)| Slot::from(*it))
+        };
+        for &variable in wanted.iter().filter(|it| plain(it.name) != "#position") {
+            let Some(data) = self.data(variable.name) else {
+                let found = counterpart(variable, &wanted, &stored)
+                    .and_then(|items| Some((items, position(&stored, items)?, position(&wanted, variable)?)));
+                let (items, from, to) = found.ok_or_else(|| {
+                    format!(
+                        "it is now in the loop `{}`, whose items are not stored; {}",
+                        variable.bound_by,
+                        self.or_redirect(place)
+                    )
+                })?;
+                let columns = self.columns(&old.variables[items.name].item, &new.variables[variable.name].item)?;
+                values.loops.push(Loop { from: [items.into(), from], to: [variable.into(), to], columns });
+                continue;
+            };
+            let carry = self.carrier.carry(variable, data, &wanted, &stored)?;
+            let forks = |order: &Order, place: usize, slot: &Slot| {
+                order.chains[place]
+                    .iter()
+                    .take(slot.depth.unwrap_or(0))
+                    .filter(|&&it| order.outline.waits[it].is_concurrent())
+                    .count()
+            };
+            if carry.from.iter().any(|from| forks(&self.old, place, from) > forks(&self.new, target, &carry.to)) {
+                return Err(format!(
+                    "branches now share the variable `{}`, of which each had its own; give it another name",
+                    plain(variable.name)
+                ));
+            }
+            values.carries.push(carry);
+        }
+        Ok(values)
+    }
+
+    fn columns(&self, old: &str, new: &str) -> Result<Columns, String> {
+        let (stored, wanted) = (variables(self.old.outline, old), variables(self.new.outline, new));
+        let picks = wanted.iter().filter_map(|it| Some((it, self.data(it.name)?))).map(|(&variable, data)| {
+            let name = plain(variable.name);
+            let column = self.carrier.column(name, &stored).ok_or_else(|| {
+                format!("the loop has not stored `{name}` for its items; if it was renamed, add `upgrade({name} = old_name)`")
+            })?;
+            Ok((column, Reading::new(format!("the loop's `{name}`"), data, self.carrier.fit(stored[column], variable), "")))
+        });
+        Ok(Columns { old_width: stored.len(), picks: picks.collect::<Result<_, String>>()? })
+    }
+
+    fn results(&self, place: usize, target: usize) -> Result<Vec<Reading>, String> {
+        let stored = variables(self.old.outline, &self.from(place).results);
+        let wanted = variables(self.new.outline, &self.to(target).results);
+        if !wanted.is_empty() && wanted.len() != stored.len() {
+            return Err(format!("the values of its finished branches were not kept; {}", self.or_redirect(place)));
+        }
+        let readings = stored.into_iter().zip(wanted).filter_map(|(old, new)| {
+            Some(Reading::new("the value of a branch".to_owned(), self.data(new.name)?, self.carrier.fit(old, new), ""))
+        });
+        Ok(readings.collect())
+    }
+}

@@ -1,0 +1,257 @@
+//! Descriptions of Rust types as serde sees them, and whether the values of one can be read as another.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::DataDef;
+use super::probe::{Finding, Kind, Notes, Step};
+
+/// Past this, a type that contains itself without a name is taken as opaque.
+const DEEPEST_PATH: usize = 64;
+
+/// A field or variant is listed with its aliases, as `cents|amount`. A field that may be missing ends in `?`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Type {
+    Option(Box<Type>),
+    List(Box<Type>),
+    Tuple(Vec<Type>),
+    Map(Box<Type>, Box<Type>),
+    Struct(BTreeMap<String, Type>),
+    Enum(BTreeMap<String, Type>),
+    /// Only its values can tell. With its variants, if it is a tagged enum.
+    Opaque(Vec<String>),
+    /// A plain type such as `u32` or `text of Timestamp`, or an entry of [`Types`].
+    #[serde(untagged)]
+    Name(String),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Types {
+    named: BTreeMap<String, Type>,
+    /// By full Rust name.
+    #[serde(skip)]
+    seen: HashMap<&'static str, String>,
+}
+
+/// Without its module paths, which change freely.
+fn short_name(rust_name: &str) -> String {
+    let words = rust_name.split_inclusive(|it: char| !(it.is_alphanumeric() || it == '_' || it == ':'));
+    words.filter_map(|word| word.rsplit("::").next()).collect()
+}
+
+fn spellings(member: &str) -> impl Iterator<Item = &str> {
+    member.trim_end_matches('?').split('|')
+}
+
+fn counterpart<'a>(members: &'a BTreeMap<String, Type>, member: &str) -> Option<&'a Type> {
+    members.iter().find(|(it, _)| spellings(it).any(|name| spellings(member).any(|it| it == name))).map(|(_, ty)| ty)
+}
+
+impl Types {
+    pub fn add(&mut self, data: DataDef) -> Type {
+        let notes = Notes::default();
+        self.describe(data, &notes, &[], &notes.find(data.probe, &[]))
+    }
+
+    fn describe(&mut self, data: DataDef, notes: &Notes, path: &[Step], found: &Finding) -> Type {
+        let is_named = matches!(found.kind, Kind::Newtype | Kind::Struct(_) | Kind::Enum(_) | Kind::Opaque(_));
+        let Some(rust_name) = found.rust_name.filter(|_| is_named) else {
+            return self.expand(data, notes, path, found);
+        };
+        if let Some(name) = self.seen.get(rust_name) {
+            return Type::Name(name.clone());
+        }
+        let mut name = short_name(rust_name);
+        while self.seen.values().any(|taken| *taken == name) {
+            name.push('\'');
+        }
+        self.seen.insert(rust_name, name.clone());
+        let definition = self.expand(data, notes, path, found);
+        self.named.insert(name.clone(), definition);
+        Type::Name(name)
+    }
+
+    fn expand(&mut self, data: DataDef, notes: &Notes, path: &[Step], found: &Finding) -> Type {
+        let mut inner = |step| {
+            let path = [path, &[step]].concat();
+            let found = notes.find(data.probe, &path);
+            (self.describe(data, notes, &path, &found), found.meaning)
+        };
+        match found.kind {
+            _ if path.len() > DEEPEST_PATH => Type::Opaque(Vec::new()),
+            Kind::Plain(name) => Type::Name(name.to_owned()),
+            Kind::Text => match &*short_name(found.rust_name.unwrap_or_default()) {
+                "String" => Type::Name("text".to_owned()),
+                parsed => Type::Name(format!("text of {parsed}")),
+            },
+            Kind::Option => Type::Option(inner(Step::Index(0)).0.into()),
+            Kind::List => Type::List(inner(Step::Index(0)).0.into()),
+            Kind::Newtype => inner(Step::Index(0)).0,
+            Kind::Tuple(len) => Type::Tuple((0..len).map(|index| inner(Step::Index(index)).0).collect()),
+            // A struct with a flattened field reads itself as a map whose keys are names.
+            Kind::Map => match notes.find(data.probe, &[path, &[Step::Index(0)]].concat()).rust_name {
+                Some(key) if key.contains("__Field") => Type::Opaque(Vec::new()),
+                _ => Type::Map(inner(Step::Index(0)).0.into(), inner(Step::Index(1)).0.into()),
+            },
+            Kind::Opaque(variants) => Type::Opaque(variants.iter().map(|&it| it.to_owned()).collect()),
+            Kind::Struct(names) | Kind::Enum(names) => {
+                let mut members = BTreeMap::<String, (Vec<&str>, Type)>::new();
+                for &name in names {
+                    let (ty, meaning) = inner(Step::Name(name));
+                    members.entry(meaning).or_insert((Vec::new(), ty)).0.push(name);
+                }
+                let members = members.into_values();
+                if matches!(found.kind, Kind::Enum(_)) {
+                    return Type::Enum(members.map(|(names, ty)| (names.join("|"), ty)).collect());
+                }
+                let fields = members.map(|(names, ty)| {
+                    let is_optional = match &found.required {
+                        Some(required) => !names.iter().any(|name| required.contains(name)),
+                        None => matches!(ty, Type::Option(_)),
+                    };
+                    (names.join("|") + if is_optional { "?" } else { "" }, ty)
+                });
+                Type::Struct(fields.collect())
+            }
+        }
+    }
+
+    fn resolve<'a>(&'a self, ty: &'a Type) -> &'a Type {
+        let definitions =
+            std::iter::successors(Some(ty), |ty| if let Type::Name(name) = ty { self.named.get(name) } else { None });
+        definitions.take(DEEPEST_PATH).last().unwrap_or(ty)
+    }
+
+    /// What becomes of values of `old` when they are read as `new`, which `theirs` describes.
+    pub fn compare(&self, old: &Type, theirs: &Self, new: &Type) -> Fit {
+        let mut comparison = Comparison { old: self, new: theirs, seen: HashSet::new(), fit: Fit::default() };
+        comparison.walk(old, new, "");
+        comparison.fit
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Fit {
+    pub is_changed: bool,
+    /// Where some values would not be read: the path, and why.
+    pub misfit: Option<(String, String)>,
+    /// Where they would be read, but perhaps not whole.
+    pub doubt: Option<(String, String)>,
+}
+
+struct Comparison<'a> {
+    old: &'a Types,
+    new: &'a Types,
+    seen: HashSet<(&'a str, &'a str)>,
+    fit: Fit,
+}
+
+/// Whether every `old` is a `new`.
+fn widens(old: &str, new: &str) -> bool {
+    let bits = |name: &str| name.get(1..).and_then(|bits| bits.parse::<u32>().ok());
+    match (old.chars().next().zip(bits(old)), new.chars().next().zip(bits(new))) {
+        (Some(('u', old)), Some(('u' | 'i', new))) | (Some(('i', old)), Some(('i', new))) => old < new,
+        (Some(('f', 32)), Some(('f', 64))) => true,
+        _ => new == "text" && (old.starts_with("text") || old == "char"),
+    }
+}
+
+fn in_words(ty: &Type) -> String {
+    let words = match ty {
+        Type::Name(name) => return format!("`{name}`"),
+        Type::Tuple(parts) => return format!("a tuple of {}", parts.len()),
+        Type::Option(_) => "an `Option`",
+        Type::List(_) => "a list",
+        Type::Map(..) => "a map",
+        Type::Struct(_) => "a struct",
+        Type::Enum(_) => "an enum",
+        Type::Opaque(_) => "a type that looks at its value first",
+    };
+    words.to_owned()
+}
+
+impl<'a> Comparison<'a> {
+    fn refuse(&mut self, path: &str, why: String) {
+        self.fit.is_changed = true;
+        self.fit.misfit.get_or_insert((path.to_owned(), why));
+    }
+
+    fn walk(&mut self, old: &'a Type, new: &'a Type, path: &str) {
+        if let (Type::Name(old), Type::Name(new)) = (old, new)
+            && !self.seen.insert((old, new))
+        {
+            return;
+        }
+        match (self.old.resolve(old), self.new.resolve(new)) {
+            (Type::Name(old), Type::Name(new)) if old == new || widens(old, new) => self.fit.is_changed |= old != new,
+            (Type::Option(old), Type::Option(new)) => self.walk(old, new, path),
+            (Type::List(old), Type::List(new)) => self.walk(old, new, &format!("{path}[]")),
+            (Type::Map(old_key, old), Type::Map(new_key, new)) => {
+                self.walk(old_key, new_key, &format!("{path}.keys()"));
+                self.walk(old, new, &format!("{path}[]"));
+            }
+            (Type::Tuple(old), Type::Tuple(new)) if old.len() == new.len() => {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                    self.walk(old, new, &format!("{path}.{index}"));
+                }
+            }
+            (Type::Struct(old), Type::Struct(new)) => self.fields(old, new, path),
+            (Type::Enum(old), Type::Enum(new)) => {
+                self.fit.is_changed |= old.len() != new.len();
+                for (variant, old) in old {
+                    match counterpart(new, variant) {
+                        Some(new) => self.walk(old, new, &format!("{path}.{variant}")),
+                        None => self.lost_variant(variant, path),
+                    }
+                }
+            }
+            (Type::Opaque(old), Type::Opaque(new)) => {
+                old.iter().filter(|it| !new.contains(it)).for_each(|variant| self.lost_variant(variant, path));
+            }
+            (_, Type::Option(new)) => {
+                self.fit.is_changed = true;
+                self.walk(old, new, path);
+            }
+            (old, new) => {
+                let why = format!("was {} and is now {}", in_words(old), in_words(new));
+                // Serde reads some of these without complaint: a whole number as a float, a tuple as a struct.
+                if matches!((old, new), (Type::Tuple(_) | Type::List(_), Type::Struct(_)))
+                    || matches!(new, Type::Name(name) if name == "f32" || name == "f64")
+                {
+                    self.fit.doubt.get_or_insert((path.to_owned(), why.clone()));
+                }
+                self.refuse(path, why);
+            }
+        }
+    }
+
+    fn lost_variant(&mut self, variant: &str, path: &str) {
+        self.refuse(
+            path,
+            format!("has lost the variant `{variant}`; if it was renamed, add `#[serde(alias = \"{variant}\")]`"),
+        );
+    }
+
+    fn fields(&mut self, old: &'a BTreeMap<String, Type>, new: &'a BTreeMap<String, Type>, path: &str) {
+        let gone = old.keys().find(|field| counterpart(new, field).is_none()).and_then(|it| spellings(it).next());
+        self.fit.is_changed |= gone.is_some();
+        for (field, ty) in new {
+            let path = format!("{path}.{}", spellings(field).next().unwrap_or_default());
+            if let Some(old) = counterpart(old, field) {
+                self.walk(old, ty, &path);
+                continue;
+            }
+            self.fit.is_changed = true;
+            if let Some(gone) = gone {
+                let why = format!("is new and `{gone}` is gone; if it was renamed, add `#[serde(alias = \"{gone}\")]`");
+                self.fit.doubt.get_or_insert((path.clone(), why.clone()));
+                self.refuse(&path, why);
+            } else if !field.ends_with('?') {
+                self.refuse(&path, "is new; add `#[serde(default)]`".to_owned());
+            }
+        }
+    }
+}
