@@ -4,7 +4,7 @@ use workflow_runtime::prelude::*;
 use workflow_runtime::testing::TestEngine;
 use workflow_runtime::{Error, Handle, Status, Value, Work};
 
-use crate::support::{Stop, assert_contains, status};
+use crate::support::{File, Stop, assert_contains, incident, status};
 
 #[step(external, timeout = minutes(10), attempts = 3, concurrency = 2)]
 async fn appraise(item: &str) -> anyhow::Result<u32>;
@@ -129,4 +129,61 @@ async fn work_goes_out_oldest_first_within_its_cap_and_not_for_ended_instances()
 async fn a_mock_stands_in_for_the_other_program() {
     let test = TestEngine::new(Engine::builder().process::<appraisal>().mock::<appraise>(|_| Ok(3))).await.unwrap();
     assert_eq!(test.start("i", appraisal("x".into())).await.unwrap().result().await.unwrap(), Some(Ok(3)));
+}
+
+#[step(external, hold_after = hours(24))]
+async fn transfer() -> anyhow::Result<u32>;
+
+#[process]
+async fn payment() -> Result<u32, Failure> {
+    transfer().await
+}
+
+#[tokio::test]
+async fn a_queued_retry_is_not_handed_out_past_hold_after() {
+    for is_worker_down in [false, true] {
+        let test = TestEngine::new(Engine::builder().process::<payment>()).await.unwrap();
+        let handle = test.start("i", payment()).await.unwrap();
+        test.idle().await.unwrap();
+        test.fetch_work("transfer", 1).await.unwrap();
+        test.advance(hours(1)).await.unwrap();
+        if is_worker_down {
+            test.stop().await.unwrap();
+        }
+        test.advance(hours(23)).await.unwrap();
+        assert!(test.fetch_work("transfer", 1).await.unwrap().is_empty());
+        test.restart().await.unwrap();
+        test.idle().await.unwrap();
+        assert_eq!(status(&handle).await, Status::Held);
+        assert_contains(incident(&handle).await, "`hold_after`");
+        handle.resume().await.unwrap();
+        test.advance(days(1)).await.unwrap();
+        assert_eq!(test.fetch_work("transfer", 1).await.unwrap()[0].attempt, 2);
+    }
+}
+
+#[tokio::test]
+async fn a_program_that_could_not_report_cannot_fetch() {
+    let file = File::new();
+    let test = file.open(Engine::builder().process::<payment>()).await;
+    test.start("i", payment()).await.unwrap();
+    test.idle().await.unwrap();
+    let client = Engine::builder().connect(&file.path).await.unwrap();
+    assert!(matches!(client.fetch_work("transfer", 1).await, Err(Error::Unregistered { .. })));
+    assert_eq!(test.fetch_work("transfer", 1).await.unwrap()[0].attempt, 1);
+}
+
+#[tokio::test]
+async fn the_offers_of_a_paused_instance_leave_the_queue_and_come_back_in_their_place() {
+    let file = File::new();
+    let test = file.open(Engine::builder().process::<payment>()).await;
+    for id in ["a", "b", "c"] {
+        test.start(id, payment()).await.unwrap();
+        test.idle().await.unwrap();
+    }
+    test.any_instance("a").pause().await.unwrap();
+    assert_eq!(file.sql().query_row("SELECT count(*) FROM wf_work WHERE state = 0", [], |row| row.get(0)), Ok(2));
+    assert_eq!(test.fetch_work("transfer", 1).await.unwrap()[0].instance, "b");
+    test.any_instance("a").resume().await.unwrap();
+    assert_eq!(test.fetch_work("transfer", 1).await.unwrap()[0].instance, "a");
 }

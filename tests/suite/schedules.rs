@@ -2,9 +2,9 @@
 
 use workflow_runtime::prelude::*;
 use workflow_runtime::testing::TestEngine;
-use workflow_runtime::{Builder, Error, InstanceFilter, Missed, Overlap, Schedule, Status, Timing};
+use workflow_runtime::{Actor, Builder, Error, InstanceFilter, Missed, Overlap, Schedule, Status, Timing, Value};
 
-use crate::support::{File, answer, ask, assert_contains, incident, questions};
+use crate::support::{File, Ping, answer, ask, assert_contains, incident, questions};
 
 /// Waits for a person if it `is_long`.
 #[process]
@@ -151,4 +151,102 @@ async fn a_redeploy_neither_rearms_it_nor_undoes_a_change_unless_the_code_has_a_
     let test = deploy(daily(4), 6 * 24 * 60).await;
     assert_eq!(runs(&test).await, "03", "six missed days make one run");
     assert_eq!(test.instances(InstanceFilter::default().status(Status::Running)).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn every_change_to_its_instance_needs_an_administrator() {
+    let test = TestEngine::new(declaring(hourly(), false)).await.unwrap();
+    let job = test.acting_as(Actor::new("clerk").role("clerk")).any_instance("schedule:job");
+    for refusal in [job.terminate().await, job.cancel().await, job.pause().await, job.resume().await] {
+        assert_contains(refusal.unwrap_err(), "needs the role `administrator`");
+    }
+    test.acting_as(Actor::new("admin").role(Actor::ADMINISTRATOR)).any_instance("schedule:job").pause().await.unwrap();
+}
+
+#[process]
+async fn squatter(#[inject] cx: &ProcessContext) {
+    event::<Ping>().await;
+    run(cx.now(), false).child_id("schedule:job").await;
+}
+
+#[tokio::test]
+async fn no_other_instance_can_take_the_id_of_a_schedule() {
+    let test = TestEngine::new(Engine::builder().process::<squatter>()).await.unwrap();
+    assert_contains(test.start("schedule:job", squatter()).await.unwrap_err(), "reserved");
+    assert_contains(test.send_or_start("schedule:job", squatter(), Ping(0)).await.unwrap_err(), "reserved");
+    let parent = test.send_or_start("parent", squatter(), Ping(0)).await.unwrap();
+    test.idle().await.unwrap();
+    assert_contains(incident(&parent).await, "reserved");
+    let nested = Schedule::new("schedule:job", timing("0 * * * *"));
+    assert_contains(TestEngine::new(declaring(nested, false)).await.unwrap_err(), "reserved");
+}
+
+#[tokio::test]
+async fn a_timing_that_is_sent_as_an_event_is_checked() {
+    #[derive(Clone, Serialize, Deserialize)]
+    enum Order {
+        Retime { cron: String, zone: String },
+    }
+    let test = TestEngine::new(declaring(hourly(), false)).await.unwrap();
+    for (cron, zone) in [("soon", "UTC"), ("0 0 30 2 *", "UTC"), ("0 0 * * *", "Mars")] {
+        let order = Value::of(&Order::Retime { cron: cron.into(), zone: zone.into() }).unwrap();
+        let sent = test.any_instance("schedule:job").send_by_name("ScheduleOrder", order).await;
+        assert!(matches!(sent, Err(Error::InvalidTiming { .. })), "{sent:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_pause_during_downtime_counts_from_when_it_was_accepted() {
+    for (missed, expected) in [(Missed::RunOnce, "03 08"), (Missed::RunAll, "01 02 03 08"), (Missed::Skip, "08")] {
+        let test = TestEngine::new(declaring(hourly().missed(missed), false)).await.unwrap();
+        test.advance(minutes(30)).await.unwrap();
+        test.stop().await.unwrap();
+        test.advance(hours(3)).await.unwrap();
+        test.schedule("job").pause().await.unwrap();
+        test.advance(hours(4)).await.unwrap();
+        test.restart().await.unwrap();
+        assert_eq!(runs(&test).await, "", "{missed:?}");
+        test.schedule("job").resume().await.unwrap();
+        test.advance(minutes(30)).await.unwrap();
+        assert_eq!(runs(&test).await, expected, "{missed:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_retime_during_downtime_leaves_each_day_one_run() {
+    for (missed, expected) in [(Missed::RunAll, "01 01 03 03"), (Missed::RunOnce, "03")] {
+        let daily = Schedule::new("job", timing("0 1 * * *")).missed(missed);
+        let test = TestEngine::new(declaring(daily, false)).await.unwrap();
+        test.idle().await.unwrap();
+        test.stop().await.unwrap();
+        test.advance(hours(26)).await.unwrap();
+        test.schedule("job").retime(timing("0 3 * * *")).await.unwrap();
+        test.advance(hours(50)).await.unwrap();
+        test.restart().await.unwrap();
+        assert_eq!(runs(&test).await, expected, "{missed:?}");
+    }
+}
+
+#[tokio::test]
+async fn of_two_retimes_only_the_second_counts() {
+    for (second, expected) in [("0 * * * *", "01 02 03 04"), ("0 3 * * *", "01")] {
+        let test = TestEngine::new(declaring(Schedule::new("job", timing("0 1 * * *")), false)).await.unwrap();
+        test.advance(minutes(90)).await.unwrap();
+        for cron in ["0 23 * * *", second] {
+            test.schedule("job").retime(timing(cron)).await.unwrap();
+        }
+        test.advance(hours(3)).await.unwrap();
+        assert_eq!(runs(&test).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn the_last_run_is_one_that_has_started() {
+    let test = TestEngine::new(declaring(hourly(), true)).await.unwrap();
+    let midnight = test.now();
+    let last = async || test.schedule("job").info().await.unwrap().unwrap().last;
+    test.advance(minutes(210)).await.unwrap();
+    assert_eq!(last().await, Some(midnight + hours(1)));
+    answer(&test, "01", 0).await;
+    assert_eq!(last().await, Some(midnight + hours(3)));
 }

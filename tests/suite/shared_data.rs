@@ -103,3 +103,22 @@ async fn a_bad_key_or_another_type_is_refused() {
     COUNTS.put("n", &1).on(&test).await.unwrap();
     assert_contains(Table::<String>::new("counts").get("n").on(&test).await.unwrap_err(), "expected a string");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn updates_of_one_key_in_one_engine_take_a_few_tries_each() {
+    let engine = Engine::builder().open(":memory:").await.unwrap();
+    let updates = (0..100).map(|_| {
+        let (engine, mut tries) = (engine.clone(), 0);
+        async move {
+            let increment = |n: Option<u32>| {
+                tries += 1;
+                n.unwrap_or(0) + 1
+            };
+            COUNTS.update(&engine, "n", increment).await.unwrap();
+            tries
+        }
+    });
+    let tries: u32 = updates.collect::<JoinSet<_>>().join_all().await.iter().sum();
+    assert!(tries <= 300, "{tries}");
+    assert_eq!(COUNTS.get("n").on(&engine).await, Ok(Some(100)));
+}

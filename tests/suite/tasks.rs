@@ -33,6 +33,7 @@ async fn completion_checks_the_role_and_the_excluded_and_records_who() {
     let handle = test.start("i", four_eyes()).await.unwrap();
     let task = only_task(&test).await;
     assert_contains(test.acting_as("visitor").complete::<ask>(task, 0).await.unwrap_err(), "needs the role `clerk`");
+    assert_contains(Engine::complete::<ask>(&test, task, 0).await.unwrap_err(), "say who");
     test.acting_as(clerk("first")).complete::<ask>(task, 0).await.unwrap();
 
     let task = only_task(&test).await;
@@ -44,6 +45,10 @@ async fn completion_checks_the_role_and_the_excluded_and_records_who() {
         assert_eq!(listed(&test, TaskFilter::default().available_to(actor)).await, "");
     }
     assert_contains(Engine::complete::<ask>(&test, task, 0).await.unwrap_err(), "say who");
+    let first = test.acting_as(Actor::operator("first"));
+    for refusal in [first.hand_on_task(task, "friend").await, first.release_task(task).await] {
+        assert_contains(refusal.unwrap_err(), "`first` is excluded");
+    }
     assert_contains(test.acting_as(clerk("firs")).hand_on_task(task, "first").await.unwrap_err(), "excluded");
     assert_eq!(listed(&test, TaskFilter::default().available_to(clerk("firs"))).await, "2");
     test.acting_as(clerk("second")).complete::<ask>(task, 0).await.unwrap();
@@ -135,4 +140,55 @@ async fn an_answer_that_came_after_an_unnoticed_deadline_is_marked_as_unused() {
     test.restart().await.unwrap();
     assert_eq!((handle.result().await.unwrap(), count(&handle, EntryKind::AnswerTooLate).await), (false, 1));
     assert_eq!(Engine::complete::<ask>(&test, id, 1).await, Err(Error::TaskWithdrawn { id }));
+}
+
+#[process]
+async fn excluding_nobody() -> u32 {
+    ask("a").exclude(None::<String>).await
+}
+
+#[tokio::test]
+async fn a_task_that_excludes_needs_an_actor_even_if_the_list_is_empty() {
+    let (test, _) = set_up::<excluding_nobody>().await;
+    test.start("i", excluding_nobody()).await.unwrap();
+    assert_contains(Engine::complete::<ask>(&test, only_task(&test).await, 0).await.unwrap_err(), "say who");
+}
+
+#[task]
+async fn sign();
+
+#[process]
+async fn signing(is_assigned: bool) {
+    if is_assigned { sign().assign("chief").await } else { sign().await }
+}
+
+#[tokio::test]
+async fn an_assigned_task_without_a_role_is_never_open_to_all() {
+    for is_assigned in [true, false] {
+        let (test, _) = set_up::<signing>().await;
+        test.start("i", signing(is_assigned)).await.unwrap();
+        let task = only_task(&test).await;
+        test.acting_as("chief").hand_on_task(task, "deputy").await.unwrap();
+        assert_eq!(test.acting_as("deputy").release_task(task).await.is_err(), is_assigned);
+        assert_eq!(test.acting_as("stranger").complete::<sign>(task, ()).await.is_err(), is_assigned);
+    }
+}
+
+#[tokio::test]
+async fn an_escalation_binds_while_the_instance_is_paused_or_the_worker_is_down() {
+    for is_paused in [true, false] {
+        let (test, _) = set_up::<escalating>().await;
+        let handle = test.start("i", escalating()).await.unwrap();
+        let task = only_task(&test).await;
+        if is_paused { handle.pause().await } else { test.stop().await }.unwrap();
+        test.advance(days(6)).await.unwrap();
+        let director = Actor::new("second").role("director");
+        assert_eq!(listed(&test, TaskFilter::default().available_to(director.clone())).await, "a");
+        assert_eq!(listed(&test, TaskFilter::default().assignee("first")).await, "");
+        assert_contains(test.acting_as("first").complete::<ask>(task, 1).await.unwrap_err(), "the role `director`");
+        test.acting_as(director).take_task(task).await.unwrap();
+        if is_paused { handle.resume().await } else { test.restart().await }.unwrap();
+        assert_eq!(listed(&test, TaskFilter::default().assignee("second")).await, "a");
+        assert_eq!(count(&handle, EntryKind::TaskEscalated).await, 2);
+    }
 }

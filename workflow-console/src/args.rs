@@ -152,9 +152,9 @@ pub struct List {
     /// Only those that have not moved for this long, such as `30d`
     #[arg(long, value_name = "AGE", value_parser = age)]
     pub idle: Option<Duration>,
-    /// Only those that come after this instance in the list
-    #[arg(long, value_name = "ID")]
-    pub after: Option<String>,
+    /// Only those that come after this run in the list; a full page ends with the number to give
+    #[arg(long, value_name = "RUN")]
+    pub after: Option<i64>,
     #[arg(long, default_value_t = 100)]
     pub limit: u32,
 }

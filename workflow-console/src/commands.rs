@@ -137,16 +137,14 @@ impl Client<'_> {
         filter = with(filter, list.incidents.then_some(()), |filter, ()| filter.with_incident());
         let idle_since =
             list.idle.map(|age| self.engine.now().checked_sub(age).unwrap_or(workflow_runtime::Timestamp::MIN));
-        if let Some(id) = list.after {
-            filter = filter.after(&self.engine.any_instance(id).info().await?);
-        }
+        filter = with(filter, list.after, InstanceFilter::after_run);
         let instances = self.engine.instances(with(filter, idle_since, InstanceFilter::idle_since)).await?;
         // A mistyped name must not look like a process with no instances.
         if let Some(name) = list.process.filter(|name| instances.is_empty() && !self.engine.has_process(name)) {
             let known = self.engine.processes().into_iter().map(|process| process.name).collect();
             return Err(workflow_runtime::Error::UnknownProcess { name, known }.into());
         }
-        note_if_cut_off(instances.len(), list.limit);
+        note_if_cut_off(&instances, list.limit, |last| last.run);
         self.print(&instances, || text::instances(&instances))
     }
 
@@ -163,7 +161,7 @@ impl Client<'_> {
         filter = with(filter, tasks.overdue.then_some(()), |filter, ()| filter.overdue());
         let open =
             self.engine.tasks(with(filter, tasks.after.map(|id| id.parse()).transpose()?, TaskFilter::after)).await?;
-        note_if_cut_off(open.len(), tasks.limit);
+        note_if_cut_off(&open, tasks.limit, |last| last.id);
         self.print(&open, || text::tasks(&open))
     }
 
@@ -278,8 +276,8 @@ fn with<T, O>(target: T, option: Option<O>, set: impl FnOnce(T, O) -> T) -> T {
     }
 }
 
-fn note_if_cut_off(listed: usize, limit: u32) {
-    if listed == limit as usize {
-        eprintln!("Showing the first {limit}; there may be more. Raise `--limit` to see them.");
+fn note_if_cut_off<T, C: std::fmt::Display>(listed: &[T], limit: u32, cursor: impl FnOnce(&T) -> C) {
+    if let Some(last) = listed.last().filter(|_| listed.len() == limit as usize) {
+        eprintln!("Showing {limit}; there may be more. Raise `--limit`, or go on with `--after {}`.", cursor(last));
     }
 }

@@ -16,6 +16,18 @@ use crate::{Error, limits};
 pub(crate) struct Name(Arc<str>);
 
 impl Name {
+    /// Begins the id of a schedule's own instance, and of no other.
+    pub const SCHEDULE_PREFIX: &str = "schedule:";
+
+    /// For an id that a user gives to a new instance.
+    pub fn unreserved(what: &'static str, id: &str) -> Result<Self, Error> {
+        if id.starts_with(Self::SCHEDULE_PREFIX) {
+            let problem = format!("must not begin with `{}`, which is reserved for schedules", Self::SCHEDULE_PREFIX);
+            return Err(Error::InvalidName { what, problem });
+        }
+        Self::checked(what, id)
+    }
+
     /// For text from outside. `what` says what it was meant to be.
     pub fn checked(what: &'static str, name: &str) -> Result<Self, Error> {
         let problem = if name.is_empty() {

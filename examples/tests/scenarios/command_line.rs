@@ -257,3 +257,18 @@ fn only_an_administrator_changes_a_schedule() {
     shell.ok(&["schedule", "nightly", "trigger"]);
     shell.once(&["list", "--process", "nightly"], "/0/status", "completed");
 }
+
+#[test]
+fn paging_gives_each_run_of_an_id_once() {
+    let shell = Shell::with(env!("CARGO_BIN_EXE_batch"));
+    for _ in 0..2 {
+        let _worker = shell.worker();
+        shell.ok(&["schedule", "nightly", "remove"]);
+    }
+    let mut page = shell.json(&["list", "--limit", "1"]);
+    for _ in 0..2 {
+        assert_eq!(page[0]["id"], "schedule:nightly");
+        page = shell.json(&["list", "--limit", "1", "--after", &page[0]["run"].to_string()]);
+    }
+    assert_eq!(page, json!([]));
+}

@@ -167,7 +167,8 @@ impl Builder {
         let Self { roots, resources, mocks, settings, .. } = self;
         let (worker, messages) = mpsc::channel();
         let owner = Arc::new(Owner(worker.clone()));
-        let shared = Arc::new(Shared { code, roots, resources, mocks, store, role, clock, settings, worker });
+        let updates = super::data::Updates::default();
+        let shared = Arc::new(Shared { code, roots, resources, mocks, store, role, clock, settings, worker, updates });
         worker::spawn(Engine { shared: shared.clone(), actor: None, _owner: None }, shapes, messages)?;
         let engine = Engine { shared, actor: None, _owner: Some(owner) };
         for schedule in schedules {

@@ -2,9 +2,12 @@
 
 use std::fmt::Display;
 use std::future::poll_fn;
+use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
+
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::Engine;
 use super::worker::Message;
@@ -15,6 +18,19 @@ use crate::{Answer, Data, Error, Table, TableCall, Version};
 
 /// How long others wait for a loader whose program has died. One that lives renews its lease.
 const LOAD_LEASE: Duration = seconds(15);
+
+/// Lines up the updates of one engine that have lost a race, so that they do not all lose the next one too.
+#[derive(Default)]
+pub(super) struct Updates {
+    lines: [Mutex<()>; 32],
+    hasher: RandomState,
+}
+
+impl Updates {
+    async fn turn_of(&self, key: &str) -> MutexGuard<'_, ()> {
+        self.lines[usize::from(self.hasher.hash_one(key).to_le_bytes()[0]) % self.lines.len()].lock().await
+    }
+}
 
 impl<O: Answer> TableCall<O> {
     /// Carries it out from a step or any other code outside a process. A write is synced before this returns.
@@ -43,12 +59,15 @@ impl<V: Data> Table<V> {
         key: impl Display,
         mut change: impl FnMut(Option<V>) -> V,
     ) -> Result<V, Error> {
-        let key = key.to_string();
+        let (key, mut turn) = (key.to_string(), None);
         loop {
             let seen = self.versioned(&key).on(engine).await?;
             let value = change(seen.value);
             if self.put_if(&key, seen.version, &value).on(engine).await? {
                 return Ok(value);
+            }
+            if turn.is_none() {
+                turn = Some(engine.shared.updates.turn_of(&key).await);
             }
         }
     }

@@ -67,8 +67,8 @@ impl fmt::Display for Status {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct InstanceInfo {
-    #[serde(skip)]
-    key: Key,
+    /// The number of this run. An id can have several runs; no two runs have one number.
+    pub run: i64,
     /// The id that it was started with.
     pub id: String,
     /// The name of its process.
@@ -248,7 +248,7 @@ impl InstanceFilter {
         Self { parent: Some(id.into()), ..self }
     }
 
-    /// Only those with an incident of their own.
+    /// Only those with an [incident](InstanceInfo::incident).
     pub fn with_incident(self) -> Self {
         Self { has_incident: true, ..self }
     }
@@ -260,7 +260,12 @@ impl InstanceFilter {
 
     /// The next page: only those that come after `last` in a listing.
     pub fn after(self, last: &InstanceInfo) -> Self {
-        Self { before: Some(last.key), ..self }
+        self.after_run(last.run)
+    }
+
+    /// [`after`](Self::after), for a caller that has kept only the last one's [`run`](InstanceInfo::run).
+    pub fn after_run(self, run: i64) -> Self {
+        Self { before: Some(run), ..self }
     }
 
     /// At most this many.
@@ -292,7 +297,7 @@ impl InstanceInfo {
         let stuck_head = row.behind.as_ref().filter(|(_, status)| *status != Status::Running);
         let stuck_head = stuck_head.map(|(id, status)| format!("it is queued behind `{id}`, which is {status}"));
         Self {
-            key: row.key,
+            run: row.key,
             id: row.id,
             process: row.process,
             status: row.status,

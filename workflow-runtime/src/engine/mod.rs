@@ -65,6 +65,7 @@ struct Shared {
     clock: Clock,
     settings: Settings,
     worker: mpsc::Sender<Message>,
+    updates: data::Updates,
 }
 
 #[derive(Clone, Copy)]
@@ -135,6 +136,7 @@ impl Engine {
 
     async fn request(&self, operation: Operation) -> Result<Receipt, Error> {
         self.actor.as_deref().map(Actor::check).transpose()?;
+        self.guard_schedules(&operation)?;
         self.ask(|answer| Message::Request(Request { actor: self.actor.clone(), operation }, answer)).await
     }
 

@@ -118,7 +118,7 @@ impl Engine {
         self.request(Operation::Task(id, TaskAction::Take)).await.map(drop)
     }
 
-    /// Gives a task back to its role.
+    /// Gives a task back to its role. One that the process assigned, and that has no role, can only be handed on.
     pub async fn release_task(&self, id: TaskId) -> Result<(), Error> {
         self.request(Operation::Task(id, TaskAction::Release)).await.map(drop)
     }

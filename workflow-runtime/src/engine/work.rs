@@ -41,8 +41,15 @@ impl Work {
 impl Engine {
     /// Leases up to `limit` attempts of an external step, oldest first, for the length of the step's
     /// `timeout`. Gives none at once if none is waiting, or the step's caps have no room.
+    ///
+    /// This program must have registered the step, or it could not report the result.
     pub async fn fetch_work(&self, step: &str, limit: usize) -> Result<Vec<Work>, Error> {
         let step = Name::checked("a step's name", step)?;
+        if !self.shared.code.steps.contains_key(&*step) {
+            // A name that the worker does not know either has the better message.
+            self.request(Operation::FetchWork { step: step.clone(), limit: 0 }).await?;
+            return Err(Error::Unregistered { what: "step", name: step.to_string() });
+        }
         Ok(self.request(Operation::FetchWork { step, limit }).await?.work)
     }
 
@@ -51,8 +58,8 @@ impl Engine {
         self.request(Operation::ExtendWork(id)).await?.work.pop().ok_or(Error::LeaseLost { id })
     }
 
-    /// Reports success, once `result` has been checked against the step's Rust type. It counts even if the
-    /// lease has run out, and is safe to repeat.
+    /// Reports success, once `result` has been checked against the step's Rust type. It is safe to repeat. It
+    /// counts even if the lease has run out, unless that used up the step's `attempts` or the process has moved on.
     pub async fn finish_work(&self, id: WorkId, result: &Value) -> Result<(), Error> {
         let result = self.step_result(&self.shared.store.work_name(id).await?, result)?;
         self.request(Operation::ReportWork(id, StepOutcome::Succeeded(result))).await.map(drop)

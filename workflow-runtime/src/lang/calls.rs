@@ -113,9 +113,13 @@ impl<T: Task> TaskCall<T> {
     }
 
     /// Keeps people from it, as the four-eyes rule needs. Pass an array, or the `by` of a [`Stamped`](crate::Stamped).
+    /// Only an [actor](crate::Engine::acting_as) can then complete it, even if `people` is empty.
     pub fn exclude(self, people: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let people = people.into_iter().map(|person| checked("an excluded person", person.as_ref()));
-        self.with(people.collect::<Result<Vec<_>, _>>(), |task, people| task.terms.excluded.extend(people))
+        self.with(people.collect::<Result<Vec<_>, _>>(), |task, people| {
+            task.terms.excluded.extend(people);
+            task.terms.needs_actor = true;
+        })
     }
 
     /// Higher ones are listed first. The default is 0.
@@ -139,9 +143,10 @@ impl<T: Task> TaskCall<T> {
         self.with(checked("a role", role.as_ref()), |task, role| task.escalations.push((after, role)))
     }
 
-    /// Also gives when it was completed, and by whom.
+    /// Also gives when it was completed, and by whom. Only an [actor](crate::Engine::acting_as) can then
+    /// complete it, so `by` is never `None`.
     pub fn stamped(self) -> Stamping<Self> {
-        Stamping(self)
+        Stamping(self.with(Ok(()), |task, ()| task.terms.needs_actor = true))
     }
 }
 
@@ -188,7 +193,7 @@ impl<P: Process> ProcessCall<P> {
 
     /// [`child`](Self::child), with an id that others can send events to. No instance may have it yet.
     pub fn child_id(self, id: impl std::fmt::Display) -> ChildCall<P> {
-        ChildCall { call: self, id: Some(checked("a child's id", id)) }
+        ChildCall { call: self, id: Some(Name::unreserved("a child's id", &id.to_string()).map_err(ValueError::new)) }
     }
 
     /// Lets the instance begin only when all that were started before it with this key have ended.

@@ -30,7 +30,8 @@ pub(crate) enum Input {
         attempt: u32,
         outcome: StepOutcome,
     },
-    /// An offered attempt may run until then: its caps have room, or an outside worker has it.
+    /// An offered attempt may run until then: its caps have room, or an outside worker has it. A later one
+    /// with a time in the past takes back a lease that the worker has not used.
     Leased {
         token: Token,
         name: Name,
@@ -117,9 +118,10 @@ pub(crate) enum Command {
         args: Value,
         terms: TaskTerms,
     },
+    /// Makes its escalations up to then final, whatever the clock does later.
     EscalateTask {
         token: Token,
-        role: Name,
+        until: Time,
     },
     WithdrawTask {
         token: Token,
@@ -131,15 +133,23 @@ pub(crate) enum Command {
         attempt: u32,
         args: Value,
         lease: Duration,
+        /// From then on it gets no lease.
+        expires_at: Option<Time>,
         cancelled: bool,
+    },
+    /// The worker launches the attempt that it was given a lease for.
+    BeginWork {
+        token: Token,
     },
     /// Marks it as cancelled. With `recall`, one that nobody has taken fails at once.
     TellWork {
         token: Token,
         recall: bool,
     },
+    /// Frees the step's room under the caps. An attempt that has begun keeps it until that one has `answered`.
     EndWork {
         token: Token,
+        answered: Option<u32>,
     },
     StartChild {
         token: Token,
@@ -170,8 +180,12 @@ pub(crate) struct TaskTerms {
     pub role: Option<Name>,
     pub assignee: Option<Name>,
     pub excluded: Vec<Name>,
+    /// It matters who completes it, so the program itself may not.
+    pub needs_actor: bool,
     pub priority: i32,
     pub due: Option<Time>,
+    /// When it passes to which role, soonest first.
+    pub escalations: Vec<(Time, Name)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -82,15 +82,20 @@ impl Turn<'_> {
         self.code.steps.get(step).map_or(StepPolicy::DEFAULT, |step| step.policy)
     }
 
-    fn first_phase(&self, step: &str) -> StepPhase {
-        if self.policy(step).is_queued() { StepPhase::Offered } else { StepPhase::Running }
+    fn first_phase(&self, step: &str, expires_at: Option<Time>) -> StepPhase {
+        if self.policy(step).is_queued() { StepPhase::Offered(expires_at) } else { StepPhase::Running }
+    }
+
+    /// From when on no retry may begin.
+    fn window_end(&self, step: &StepRun) -> Option<Time> {
+        self.policy(&step.name).hold_after.map(|window| step.since.after(window))
     }
 
     pub fn issue_step(&mut self, token: Token, name: Name, args: Value, role: StepRole) -> StepRun {
         let kind = if matches!(role, StepRole::Undo(_)) { EntryKind::UndoRequested } else { EntryKind::StepRequested };
         self.note(self.record(kind).about(&name, Some(token)).with(args.clone()));
         self.unstarted.insert(token, None);
-        let (since, phase) = (self.context.now, self.first_phase(&name));
+        let (since, phase) = (self.context.now, self.first_phase(&name, None));
         StepRun {
             name,
             args,
@@ -107,49 +112,67 @@ impl Turn<'_> {
 
     /// Launches or offers an attempt that has lasted to the end of its turn.
     pub fn start_attempt(&mut self, token: Token) {
+        let Some((step, cancelled)) = self.instance.step(token) else { return };
+        let policy = self.policy(&step.name);
         self.effects.launches.extend(self.instance.launch(token));
-        if let Some((step, cancelled)) = self.instance.step(token).filter(|(step, _)| step.phase == StepPhase::Offered)
-        {
-            let policy = self.policy(&step.name);
-            // A local attempt has its own timeout, which begins a little after its lease does.
-            let lease = if policy.is_external { policy.timeout } else { policy.timeout.saturating_mul(2) };
-            let (name, attempt, args) = (step.name.clone(), step.attempt, step.args.clone());
-            self.effects.commands.push(Command::OfferWork { token, name, attempt, args, lease, cancelled });
+        match step.phase {
+            StepPhase::Running if policy.is_queued() => self.effects.commands.push(Command::BeginWork { token }),
+            StepPhase::Offered(expires_at) => {
+                // A local attempt has its own timeout, which begins a little after its lease does.
+                let lease = if policy.is_external { policy.timeout } else { policy.timeout.saturating_mul(2) };
+                let (name, attempt, args) = (step.name.clone(), step.attempt, step.args.clone());
+                let offer = Command::OfferWork { token, name, attempt, args, lease, expires_at, cancelled };
+                self.effects.commands.push(offer);
+            }
+            _ => {}
         }
     }
 
     pub fn leased(&mut self, token: Token, attempt: u32, until: Time) {
         let Some((step, _)) = self.instance.step(token) else { return };
-        if step.attempt != attempt || !matches!(step.phase, StepPhase::Offered | StepPhase::Leased(_)) {
+        let awaits_lease = match step.phase {
+            StepPhase::Running => self.unstarted.contains_key(&token),
+            phase => matches!(phase, StepPhase::Offered(_) | StepPhase::Leased(_)),
+        };
+        if step.attempt != attempt || !awaits_lease {
             return;
         }
         let (policy, now) = (self.policy(&step.name), self.context.now);
+        let expires_at = self.window_end(step).filter(|_| attempt > 1 && !step.is_ordered);
         let phase = if policy.is_external {
             StepPhase::Leased(until)
-        } else if attempt > 1
-            && !step.is_ordered
-            && policy.hold_after.is_some_and(|window| now >= step.since.after(window))
-        {
-            self.end_work(token, &step.name.clone());
-            StepPhase::Stalled(now)
+        } else if expires_at.is_some_and(|end| now >= end) {
+            return self.expire_offer(token);
         } else {
             self.unstarted.insert(token, None);
-            // After a long pause, others may have been given its room under the caps.
-            if now.after(policy.timeout) <= until { StepPhase::Running } else { StepPhase::Offered }
+            // Others may have been given its room under the caps in the meantime.
+            if now.after(policy.timeout) <= until { StepPhase::Running } else { StepPhase::Offered(expires_at) }
         };
         self.instance.change_step(token, |step| step.phase = phase);
     }
 
-    /// Frees the attempt's room under the caps.
-    pub fn end_work(&mut self, token: Token, step: &str) {
-        self.effects.commands.extend(self.policy(step).is_queued().then_some(Command::EndWork { token }));
+    /// A retry has queued until its `hold_after` was over. It never began, so it does not count.
+    fn expire_offer(&mut self, token: Token) {
+        let Some((step, cancelled)) = self.instance.step(token) else { return };
+        let (name, is_unwanted, now) = (step.name.clone(), cancelled && !step.unanswered, self.context.now);
+        self.instance
+            .change_step(token, |step| (step.attempt, step.phase) = (step.attempt - 1, StepPhase::Stalled(now)));
+        if is_unwanted { self.cut(self.instance.owners[&token]) } else { self.end_work(token, &name, None) }
+    }
+
+    pub fn end_work(&mut self, token: Token, step: &str, answered: Option<u32>) {
+        self.effects.commands.extend(self.policy(step).is_queued().then_some(Command::EndWork { token, answered }));
     }
 
     pub fn step_done(&mut self, token: Token, name: &str, attempt: u32, outcome: &StepOutcome) {
-        let Some((step, cancelled)) = self.instance.step(token) else { return self.end_work(token, name) };
+        let Some((step, cancelled)) = self.instance.step(token) else {
+            return self.end_work(token, name, Some(attempt));
+        };
         let (failure, unanswered) = match outcome {
             // A success counts whichever attempt reports it.
-            StepOutcome::Succeeded(value) => return self.finish_step(token, name, value.in_variant("Ok")),
+            StepOutcome::Succeeded(value) => {
+                return self.finish_step(token, name, Some(attempt), value.in_variant("Ok"));
+            }
             _ if step.attempt != attempt || step.is_between_attempts() => return,
             StepOutcome::Failed(failure) => (failure.clone(), false),
             StepOutcome::Unknown(reason) => (Failure::retryable(reason), true),
@@ -159,7 +182,7 @@ impl Turn<'_> {
         // A crash says nothing about the step, so the first retry after one does not wait.
         let is_first_crash = !step.unanswered && *outcome == StepOutcome::interrupted();
         let phase = match (is_final && !cancelled, step.is_undo()) {
-            (true, false) => return self.fail_step(token, name, failure, in_doubt),
+            (true, false) => return self.finish_step(token, name, Some(attempt), failed(name, failure, in_doubt)),
             (true, true) => StepPhase::Failed(self.context.now),
             (false, _) => StepPhase::RetryAt(self.context.now.after(self.instance.back_off(token, attempt))),
         };
@@ -167,50 +190,46 @@ impl Turn<'_> {
             (step.phase, step.last_error) = (phase, Some(failure.message().to_owned()));
             (step.unanswered, step.in_doubt) = (unanswered, in_doubt);
         });
+        self.end_work(token, name, Some(attempt));
         if cancelled && !unanswered {
             return self.cut(self.instance.owners[&token]);
         }
-        self.end_work(token, name);
         if is_first_crash && !matches!(phase, StepPhase::Failed(_)) {
             self.retry_step(token);
         }
     }
 
-    fn finish_step(&mut self, token: Token, name: &str, result: Value) {
-        self.end_work(token, name);
+    fn finish_step(&mut self, token: Token, name: &str, answered: Option<u32>, result: Value) {
+        self.end_work(token, name, answered);
         self.finish_wait(token, vec![result]);
     }
 
-    fn fail_step(&mut self, token: Token, name: &str, failure: Failure, in_doubt: bool) {
-        let failure = Value::unchecked(&failure.of_step(name, in_doubt)).expect("its text is clipped");
-        self.finish_step(token, name, failure.in_variant("Err"));
-    }
-
-    /// The time for a retry has come, or a lease has run out.
+    /// The time for a retry has come or is over, or a lease has run out.
     pub fn step_deadline(&mut self, token: Token) {
         let Some((step, _)) = self.instance.step(token) else { return };
-        if let StepPhase::Leased(_) = step.phase {
-            let (name, attempt, reason) = (step.name.clone(), step.attempt, "its lease ran out");
-            self.note(self.record(EntryKind::StepUnanswered).about(&name, Some(token)).with(Value::text(reason)));
-            self.step_done(token, &name, attempt, &StepOutcome::Unknown(reason.to_owned()));
-        } else {
-            self.retry_step(token);
+        match step.phase {
+            StepPhase::Leased(_) => {
+                let (name, attempt, reason) = (step.name.clone(), step.attempt, "its lease ran out");
+                self.note(self.record(EntryKind::StepUnanswered).about(&name, Some(token)).with(Value::text(reason)));
+                self.step_done(token, &name, attempt, &StepOutcome::Unknown(reason.to_owned()));
+            }
+            StepPhase::Offered(_) => self.expire_offer(token),
+            _ => self.retry_step(token),
         }
     }
 
     fn retry_step(&mut self, token: Token) {
         let Some((step, _)) = self.instance.step(token) else { return };
-        match self.policy(&step.name).hold_after {
-            Some(window) if self.context.now >= step.since.after(window) => {
-                self.instance.change_step(token, |step| step.phase = StepPhase::Stalled(self.context.now));
-            }
-            _ => self.begin_attempt(token, false),
+        if self.window_end(step).is_some_and(|end| self.context.now >= end) {
+            self.instance.change_step(token, |step| step.phase = StepPhase::Stalled(self.context.now));
+        } else {
+            self.begin_attempt(token, false);
         }
     }
 
     fn begin_attempt(&mut self, token: Token, is_ordered: bool) {
         let Some((step, _)) = self.instance.step(token) else { return };
-        let phase = self.first_phase(&step.name);
+        let phase = self.first_phase(&step.name, self.window_end(step).filter(|_| !is_ordered));
         self.instance.change_step(token, |step| {
             (step.attempt, step.phase) = (step.attempt.saturating_add(1), phase);
             step.is_ordered = is_ordered;
@@ -231,11 +250,12 @@ impl Turn<'_> {
             },
             (Wait::Step(step), Order::Supply(value)) => {
                 self.tell_step(token, step);
-                self.finish_step(token, &step.name, value.in_variant("Ok"));
+                self.finish_step(token, &step.name, None, value.in_variant("Ok"));
             }
             (Wait::Step(step), Order::Fail(reason)) if !step.is_undo() => {
                 self.tell_step(token, step);
-                self.fail_step(token, &step.name, Failure::permanent(reason), step.in_doubt || self.is_under_way(step));
+                let in_doubt = step.in_doubt || self.is_under_way(step);
+                self.finish_step(token, &step.name, None, failed(&step.name, Failure::permanent(reason), in_doubt));
             }
             (Wait::Child(_), Order::Retry) => self.retry_child(token),
             (Wait::Child(child), Order::Supply(value)) if !child.is_alive() => {
@@ -249,7 +269,7 @@ impl Turn<'_> {
     pub fn is_under_way(&self, step: &StepRun) -> bool {
         match step.phase {
             StepPhase::Running | StepPhase::Leased(_) => true,
-            StepPhase::Offered => self.policy(&step.name).is_external,
+            StepPhase::Offered(_) => self.policy(&step.name).is_external,
             StepPhase::RetryAt(_) | StepPhase::Stalled(_) | StepPhase::Failed(_) => false,
         }
     }
@@ -265,6 +285,11 @@ impl Turn<'_> {
             _ => {}
         }
     }
+}
+
+/// What the process gets from a step that has failed for good.
+fn failed(step: &str, failure: Failure, in_doubt: bool) -> Value {
+    Value::unchecked(&failure.of_step(step, in_doubt)).expect("its text is clipped").in_variant("Err")
 }
 
 impl StepOutcome {

@@ -119,8 +119,8 @@ pub(crate) enum StepPhase {
     Stalled(Time),
     /// An undo that has failed for good. The same goes for it.
     Failed(Time),
-    /// Queued in the store, for an outside worker or for room under its caps.
-    Offered,
+    /// Queued in the store, for an outside worker or for room under its caps. A retry may be only until then.
+    Offered(Option<Time>),
     /// An outside worker has it until then.
     Leased(Time),
 }

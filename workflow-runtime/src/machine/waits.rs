@@ -63,9 +63,11 @@ impl Wait {
     pub fn deadline(&self) -> Option<Time> {
         match self {
             Self::Timer { deadline } => Some(*deadline),
-            Self::Step(step) if let StepPhase::RetryAt(deadline) | StepPhase::Leased(deadline) = step.phase => {
-                Some(deadline)
-            }
+            Self::Step(step) => match step.phase {
+                StepPhase::RetryAt(deadline) | StepPhase::Leased(deadline) => Some(deadline),
+                StepPhase::Offered(deadline) => deadline,
+                StepPhase::Running | StepPhase::Stalled(_) | StepPhase::Failed(_) => None,
+            },
             Self::Task { escalations, .. } => escalations.last().map(|(deadline, _)| *deadline),
             _ => None,
         }
@@ -149,10 +151,10 @@ impl Turn<'_> {
         let TaskRequest { def, args, terms, due, escalations } = task;
         let (name, now): (Name, _) = (def.name.into(), self.context.now);
         self.note(self.record(EntryKind::TaskOpened).about(&name, Some(token)).with(args.clone()));
-        let terms = TaskTerms { due: due.map(|due| due.time(now)), ..terms };
-        self.unstarted.insert(token, Some(Command::OpenTask { token, name: name.clone(), args, terms }));
         let mut escalations: Vec<_> = escalations.into_iter().map(|(after, role)| (now.after(after), role)).collect();
         escalations.sort_by_key(|(deadline, _)| *deadline);
+        let terms = TaskTerms { due: due.map(|due| due.time(now)), escalations: escalations.clone(), ..terms };
+        self.unstarted.insert(token, Some(Command::OpenTask { token, name: name.clone(), args, terms }));
         escalations.reverse();
         Wait::Task { name, escalations }
     }
@@ -249,15 +251,12 @@ impl Turn<'_> {
         let mut passed = None;
         self.instance.change_wait(token, |wait| {
             if let Wait::Task { name, escalations } = wait {
-                passed = escalations.pop().map(|(_, role)| (name.clone(), role));
+                passed = escalations.pop().map(|stage| (name.clone(), stage));
             }
         });
-        let Some((name, role)) = passed else { return };
+        let Some((name, (until, role))) = passed else { return };
         self.note(self.record(EntryKind::TaskEscalated).about(&name, Some(token)).with(Value::text(&role)));
-        match self.unstarted.get_mut(&token) {
-            Some(Some(Command::OpenTask { terms, .. })) => (terms.role, terms.assignee) = (Some(role), None),
-            _ => self.effects.commands.push(Command::EscalateTask { token, role }),
-        }
+        self.effects.commands.push(Command::EscalateTask { token, until });
     }
 
     /// The value may have expired while the answer waited for a worker.
@@ -331,7 +330,7 @@ impl Turn<'_> {
                 if has_started && self.is_under_way(step) {
                     self.tell(arm);
                 } else {
-                    self.end_work(token, &step.name);
+                    self.end_work(token, &step.name, None);
                 }
                 &step.name
             }

@@ -103,7 +103,7 @@ pub(crate) async fn open(location: &std::path::Path, role: Role, clock: Clock) -
 pub(crate) struct Batch {
     /// The worker has nothing in memory: whatever it owned is due again.
     pub forget: bool,
-    /// A worker has started, maybe a fixed build: held instances are due again.
+    /// A worker has started, maybe a fixed build: held instances are due again, and no local attempt is running.
     pub retry_held: bool,
     pub writes: Vec<Write>,
     pub requests: Vec<Request>,

@@ -20,6 +20,15 @@ pub(crate) enum TaskState {
     Withdrawn = 2,
 }
 
+/// A task as it stands now, with the escalations that are due.
+pub(crate) struct TaskRow {
+    pub info: TaskInfo,
+    pub state: TaskState,
+    pub needs_actor: bool,
+    /// The process gave it an assignee.
+    pub was_assigned: bool,
+}
+
 pub(crate) fn addressed(at: &Address, found: Option<Found>) -> Result<Found, Error> {
     let found = found.ok_or_else(|| Error::UnknownInstance { id: at.id.to_string() })?;
     match at.process {
@@ -48,13 +57,12 @@ pub(crate) fn repeated_start(start: &Start, found: Found, input: &Value) -> Resu
 
 /// Whether `actor` may do this to the task. Returns who has the task afterwards.
 pub(crate) fn task_action<'a>(
-    task: &'a TaskInfo,
-    state: TaskState,
+    row: &TaskRow,
     action: &'a TaskAction,
     actor: Option<&'a Actor>,
 ) -> Result<Option<&'a str>, Error> {
-    let id = task.id;
-    match (state, action) {
+    let (task, id) = (&row.info, row.info.id);
+    match (row.state, action) {
         (_, TaskAction::Complete { name, .. }) if task.name != *name => {
             return Err(Error::WrongTask { id, expected: (*name).to_owned(), actual: task.name.clone() });
         }
@@ -72,10 +80,10 @@ pub(crate) fn task_action<'a>(
     // The program itself, and an operator, may move any task. Nobody does another's work.
     let is_in_charge = actor.is_none_or(Actor::is_operator);
     match (assignee, &task.role) {
-        _ if let Some(person) = new_assignee.filter(|person| task.excluded.iter().any(|it| it == person)) => {
+        _ if let Some(person) = task.excluded.iter().find(|it| [name, new_assignee].contains(&Some(it.as_str()))) => {
             refuse(format!("`{person}` is excluded from it"))
         }
-        _ if name.is_none() && does_the_work && (!task.excluded.is_empty() || matches!(action, TaskAction::Take)) => {
+        _ if name.is_none() && does_the_work && (row.needs_actor || matches!(action, TaskAction::Take)) => {
             refuse("it matters who does; say who with `acting_as`".to_owned())
         }
         (Some(assignee), _) if Some(assignee) != name && (does_the_work || !is_in_charge) => {
@@ -83,6 +91,9 @@ pub(crate) fn task_action<'a>(
         }
         (None, Some(role)) if actor.is_some_and(|actor| !actor.has_role(role)) => {
             refuse(format!("it needs the role `{role}`"))
+        }
+        (_, None) if row.was_assigned && matches!(action, TaskAction::Release) => {
+            refuse("it has no role to go back to, so anyone could do it; hand it on".to_owned())
         }
         _ => Ok(new_assignee),
     }

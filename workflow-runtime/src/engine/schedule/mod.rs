@@ -1,5 +1,7 @@
 //! Schedules: declaring them, and changing them while they run.
 
+mod access;
+mod plan;
 mod process;
 mod timing;
 
@@ -9,7 +11,8 @@ use process::ScheduleOrder;
 pub(super) use process::workflow_schedule;
 pub use timing::Timing;
 
-use super::{Actor, Engine, Handle, InstanceFilter};
+use super::{Engine, Handle, InstanceFilter};
+use crate::value::Name;
 use crate::{Error, Process, Timestamp};
 
 pub(super) const PROCESS: &str = workflow_schedule::DEF.name;
@@ -77,14 +80,14 @@ pub struct ScheduleInfo {
     pub timing: Timing,
     /// `None` while it is paused.
     pub next: Option<Timestamp>,
-    /// The time of its latest run that was not triggered by hand.
+    /// The time of the latest run that has started and was not triggered by hand.
     pub last: Option<Timestamp>,
     /// Whether an administrator has paused it.
     pub is_paused: bool,
 }
 
-/// Changes one schedule. An [`Actor`] needs the role [`Actor::ADMINISTRATOR`] for that. Each change is synced
-/// when its method returns, shows once a worker has applied it, and outlasts a redeploy.
+/// Changes one schedule. An actor needs the role [`ADMINISTRATOR`](crate::Actor::ADMINISTRATOR) for that. Each
+/// change is synced when its method returns, shows once a worker has applied it, and outlasts a redeploy.
 #[derive(Clone, Debug)]
 pub struct ScheduleHandle {
     name: String,
@@ -120,12 +123,10 @@ impl ScheduleHandle {
 
     /// Ends the schedule, but not a run that is under way. A worker that still declares it makes it anew.
     pub async fn remove(&self) -> Result<(), Error> {
-        self.instance.engine.check_may_change_schedules()?;
         self.instance.terminate().await.map_err(|error| self.renamed(error))
     }
 
     async fn order(&self, order: ScheduleOrder) -> Result<(), Error> {
-        self.instance.engine.check_may_change_schedules()?;
         self.instance.send(order).await.map_err(|error| self.renamed(error))
     }
 
@@ -137,7 +138,7 @@ impl ScheduleHandle {
     }
 }
 
-const ID_PREFIX: &str = "schedule:";
+const ID_PREFIX: &str = Name::SCHEDULE_PREFIX;
 
 impl Engine {
     /// A handle to the schedule with this name. Whether there is one shows when it is used.
@@ -160,13 +161,5 @@ impl Engine {
     pub(super) async fn declare(&self, schedule: Schedule) -> Result<(), Error> {
         let id = format!("{ID_PREFIX}{}", schedule.name);
         self.send_or_start(id, workflow_schedule(), ScheduleOrder::Declare(schedule)).await.map(drop)
-    }
-
-    pub(super) fn check_may_change_schedules(&self) -> Result<(), Error> {
-        if self.actor.as_ref().is_none_or(|actor| actor.has_role(Actor::ADMINISTRATOR)) {
-            return Ok(());
-        }
-        let reason = format!("that needs the role `{}`", Actor::ADMINISTRATOR);
-        Err(Error::NotAllowed { action: "change a schedule".to_owned(), reason })
     }
 }

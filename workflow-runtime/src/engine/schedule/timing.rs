@@ -26,10 +26,14 @@ impl Timing {
     pub fn cron(expression: &str, zone: &str) -> Result<Self, Error> {
         let timing =
             Self { cron: expression.split_whitespace().collect::<Vec<_>>().join(" "), zone: zone.trim().to_owned() };
-        timing.parse()?;
-        match timing.after(Timestamp::now()) {
-            Some(_) => Ok(timing),
-            None => Err(Error::InvalidTiming { reason: format!("`{expression}` never comes") }),
+        timing.check().map(|()| timing)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        self.parse()?;
+        match self.after(Timestamp::now()) {
+            Some(_) => Ok(()),
+            None => Err(Error::InvalidTiming { reason: format!("`{}` never comes", self.cron) }),
         }
     }
 

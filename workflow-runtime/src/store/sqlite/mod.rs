@@ -1,5 +1,6 @@
 //! The SQLite store: one worker, which holds a lock file, and any number of clients.
 
+mod caps;
 mod claims;
 mod data;
 mod inbox;
@@ -136,6 +137,7 @@ fn exchange(db: &mut Connection, batch: &Batch, clock: &Clock) -> Result<Reply> 
         }
         if batch.retry_held {
             tx.execute("UPDATE wf_states SET frozen = frozen & ~1, wake_at = 0 WHERE frozen & 1", [])?;
+            tx.end_local_work()?;
         }
         for write in &batch.writes {
             reply.written.push(tx.write(write)?);
@@ -215,7 +217,7 @@ impl Store for Sqlite {
         let now = self.clock.now();
         let set = move |db: &Connection| {
             shapes::set_successors(db, &successors, now)?;
-            work::set_caps(db, &steps)
+            caps::set_caps(db, &steps)
         };
         self.writer.run(move |db| in_transaction(db, &set)).await
     }
@@ -242,7 +244,8 @@ impl Store for Sqlite {
     }
 
     async fn task(&self, id: TaskId) -> Result<TaskInfo, Error> {
-        self.read(move |db| Ok(tasks::task(db, id)?.0)).await
+        let now = self.clock.now();
+        self.read(move |db| Ok(tasks::task(db, id, now)?.info)).await
     }
 
     async fn work_name(&self, id: WorkId) -> Result<String, Error> {

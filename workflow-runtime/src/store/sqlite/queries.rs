@@ -42,8 +42,14 @@ fn with_queue_head(db: &Connection, mut row: InstanceRow) -> Result<InstanceRow>
 pub fn instances(db: &Connection, filter: &InstanceFilter) -> Result<Vec<InstanceRow>> {
     let of_parent =
         if filter.parent.is_some() { "r.parent IN (SELECT key FROM wf_runs WHERE id = ?7)" } else { "?7 IS NULL" };
+    let is_behind_stuck = format!(
+        "frozen & {QUEUED} AND (SELECT h.frozen & {PAUSED} OR h.status = {} FROM wf_states h
+                                WHERE h.key = (SELECT min(q.key) FROM wf_queues q WHERE q.queue = r.queue))",
+        Status::Held as i64
+    );
     let sql = select_instances(&format!(
-        "key < ?1 AND (?2 IS NULL OR r.process = ?2) AND (?3 IS NULL OR shown = ?3) AND (NOT ?5 OR incident IS NOT NULL)
+        "key < ?1 AND (?2 IS NULL OR r.process = ?2) AND (?3 IS NULL OR shown = ?3)
+         AND (NOT ?5 OR incident IS NOT NULL OR ({is_behind_stuck}))
          AND (?6 IS NULL OR updated_at < ?6) AND {of_parent} ORDER BY key DESC LIMIT ?4"
     ));
     let InstanceFilter { process, status, before, limit, has_incident, idle_since, parent } = filter;

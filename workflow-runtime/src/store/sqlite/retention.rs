@@ -28,7 +28,7 @@ impl Tx<'_> {
                 [version],
             )?;
             self.execute("DELETE FROM wf_sent WHERE id = (SELECT id FROM wf_runs WHERE key = ?1) AND key = ?1", [key])?;
-            for table in ["inbox", "tasks", "work", "exposed", "replies", "states", "runs"] {
+            for table in ["inbox", "tasks", "escalations", "work", "exposed", "replies", "states", "runs"] {
                 self.execute(&format!("DELETE FROM wf_{table} WHERE key = ?"), [key])?;
             }
         }

@@ -57,10 +57,25 @@ impl Tx<'_> {
 
     pub fn start_child(&self, parent: Key, token: Token, start: &Start, link: Link) -> Result<()> {
         if rows::find(self.db, &latest_run(&start.id))?.is_none() {
-            return self.create(start, None, Some((parent, token, link))).map(drop);
+            let child = self.create(start, None, Some((parent, token, link)))?;
+            return start.queue.as_deref().map_or(Ok(()), |queue| self.report_deadlock(child, queue));
         }
         self.append_input(parent, None, &Input::Child { token, id: start.id.clone(), news: ChildNews::IdInUse })
             .map(drop)
+    }
+
+    /// A child that is queued behind an instance that awaits it, however indirectly, can never begin.
+    fn report_deadlock(&self, child: Key, queue: &str) -> Result<()> {
+        let sql = "WITH RECURSIVE line (key) AS (
+                       SELECT ?1 UNION ALL SELECT parent FROM line JOIN wf_runs USING (key) WHERE link = ?2
+                   ) SELECT id FROM line JOIN wf_runs USING (key) JOIN wf_states USING (key)
+                     WHERE key <> ?1 AND queue = ?3 AND ended_at IS NULL";
+        let awaiting =
+            rows::one(self.db, sql, params![child, Link::Awaited as i64, queue], |row| row.get::<_, Name>(0))?;
+        let Some(id) = awaiting else { return Ok(()) };
+        let reason = format!("it can never begin, as `{id}` awaits it and has the same order key `{queue}`");
+        self.execute("UPDATE wf_states SET reason = ? WHERE key = ?", params![reason, child])?;
+        self.tell_parent(child, ChildNews::Held(reason))
     }
 
     pub fn cancel_child(&mut self, parent: Key, token: Token, link: Link) -> Result<()> {
@@ -93,7 +108,7 @@ impl Tx<'_> {
                 params![next, PAUSED, key],
             )
         });
-        paused.map(drop)
+        paused?.map_or(Ok(()), |_| self.take_back_grants(key))
     }
 
     /// Also ends the children that it awaits, and theirs. Needs no worker and no code.
@@ -129,8 +144,7 @@ impl Tx<'_> {
             "UPDATE wf_tasks SET state = ? WHERE key = ? AND state = 0",
             params![TaskState::Withdrawn as i64, key],
         )?;
-        self.execute("UPDATE wf_work SET cancelled = 1, state = iif(state = 0, 2, state) WHERE key = ?", [key])
-            .map(drop)
+        self.execute("UPDATE wf_work SET cancelled = 1, state = iif(state = 1, 1, 2) WHERE key = ?", [key]).map(drop)
     }
 
     pub fn close_run(&self, key: Key, status: Status, result: Option<&Value>) -> Result<()> {

@@ -96,6 +96,9 @@ CREATE TABLE wf_tasks (
     assignee  TEXT,
     -- Names, each with a line break on both sides.
     excluded  TEXT NOT NULL,
+    -- Whether only an actor may complete it, and whether the process gave it an assignee.
+    named     INTEGER NOT NULL,
+    assigned  INTEGER NOT NULL,
     priority  INTEGER NOT NULL,
     due       INTEGER,
     opened_at INTEGER NOT NULL,
@@ -104,22 +107,40 @@ CREATE TABLE wf_tasks (
 ) STRICT;
 CREATE INDEX wf_tasks_open ON wf_tasks (priority DESC) WHERE state = 0;
 
+-- The roles that tasks are still to pass to. One binds from its time on, whether or not its instance runs.
+CREATE TABLE wf_escalations (
+    key   INTEGER NOT NULL,
+    token INTEGER NOT NULL,
+    at    INTEGER NOT NULL,
+    role  TEXT NOT NULL,
+    PRIMARY KEY (key, token, at)
+) STRICT, WITHOUT ROWID;
+
 -- The latest attempt of each step that is external or has caps. A new attempt goes to the back.
 CREATE TABLE wf_work (
     key       INTEGER NOT NULL,
     token     INTEGER NOT NULL,
-    -- 0: offered. 1: leased. 2: over.
+    -- 0: offered. 1: begun, under a lease. 2: over. 3: parked. 4: granted to the worker, which has not begun it.
     state     INTEGER NOT NULL,
     name      TEXT NOT NULL,
     attempt   INTEGER NOT NULL,
     lease     INTEGER NOT NULL,
     until     INTEGER,
+    -- From then on it gets no lease.
+    expires   INTEGER,
     cancelled INTEGER NOT NULL,
     args      BLOB NOT NULL,
     PRIMARY KEY (key, token)
 ) STRICT;
 CREATE INDEX wf_work_offered ON wf_work (name) WHERE state = 0;
 CREATE INDEX wf_work_leased ON wf_work (name, until) WHERE state = 1;
+CREATE INDEX wf_work_granted ON wf_work (name, until) WHERE state = 4;
+
+-- The offers of a frozen instance keep their places, but outside the index, so that no lease has to skip them.
+CREATE TRIGGER wf_work_parking AFTER UPDATE OF frozen ON wf_states WHEN (old.frozen = 0) <> (new.frozen = 0)
+BEGIN
+    UPDATE wf_work SET state = iif(new.frozen, 3, 0) WHERE key = new.key AND state IN (0, 3);
+END;
 
 -- The caps of those steps, as the latest worker to start has them.
 CREATE TABLE wf_caps (
@@ -130,7 +151,7 @@ CREATE TABLE wf_caps (
     period      INTEGER
 ) STRICT, WITHOUT ROWID;
 
--- When the latest `rate` leases of a step were given, numbered in order.
+-- When the latest `rate` attempts of a step began, numbered in order.
 CREATE TABLE wf_leases (
     name   TEXT NOT NULL,
     number INTEGER NOT NULL,

@@ -1,75 +1,32 @@
 //! Attempts that queue in the store: those of external steps, and those of steps with caps. Each step's
 //! queue is first in, first out, and a lease is given only while its caps have room.
+//!
+//! An external attempt begins when it is fetched. A local one is first *granted*, and begins with the turn that
+//! launches it. If no such turn can follow, the grant is taken back.
 
 use rusqlite::{Connection, params};
 
+use super::caps::Caps;
 use super::{Result, Tx, rows};
 use crate::lang::idempotency_key;
-use crate::machine::{Input, StepOutcome, StepPolicy, Token};
+use crate::machine::{Input, StepOutcome, Token};
 use crate::store::Key;
 use crate::time::Time;
+use crate::value::Name;
 use crate::{Error, Failure, Work, WorkId};
 
 /// Keeps one exchange short when very many attempts may begin.
 const LEASES_PER_EXCHANGE: usize = 512;
 
-/// Paused and held instances keep their place, but do not use up the caps.
-const OFFERED: &str = "SELECT key, token, attempt FROM wf_work w JOIN wf_states USING (key)
-                       WHERE name = ? AND w.state = 0 AND NOT frozen ORDER BY w.rowid LIMIT ?";
-
-/// A step that the worker no longer queues keeps its row, with no caps, so that what is queued drains.
-pub fn set_caps(db: &Connection, steps: &[(&str, StepPolicy)]) -> Result<()> {
-    db.execute("UPDATE wf_caps SET is_external = 0, concurrency = NULL, rate = NULL, period = NULL", [])?;
-    for (name, policy) in steps {
-        let (rate, period) = policy.rate.map(|(rate, period)| (rate, Time(0).after(period).0)).unzip();
-        db.execute(
-            "REPLACE INTO wf_caps VALUES (?, ?, ?, ?, ?)",
-            params![name, policy.is_external, policy.concurrency, rate, period],
-        )?;
-    }
-    Ok(())
-}
-
-struct Caps {
-    name: String,
-    concurrency: Option<usize>,
-    rate: Option<(i64, i64)>,
-}
-
-fn caps(db: &Connection, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Caps>> {
-    rows::all(db, &format!("SELECT name, concurrency, rate, period FROM wf_caps WHERE {condition}"), params, |row| {
-        let (name, concurrency, rate, period) = row.try_into()?;
-        Ok(Caps { name, concurrency, rate: Option::zip(rate, period) })
-    })
-}
-
-impl Caps {
-    /// How many more attempts may run at once, and when the first lease runs out.
-    fn free(&self, db: &Connection, now: Time) -> Result<(usize, Option<Time>)> {
-        let Some(concurrency) = self.concurrency else { return Ok((usize::MAX, None)) };
-        let sql = "SELECT count(*), min(until) FROM wf_work WHERE name = ? AND state = 1 AND until > ?";
-        let (leased, first_expiry) = rows::the(db, sql, params![self.name, now.0])?;
-        Ok((concurrency.saturating_sub(leased), first_expiry))
-    }
-
-    /// The number of the next lease, and the earliest time that the rate allows for it.
-    fn next_lease(&self, db: &Connection) -> Result<(i64, Time)> {
-        let Some((rate, period)) = self.rate else { return Ok((0, Time(0))) };
-        let (number,): (i64,) =
-            rows::the(db, "SELECT coalesce(max(number), 0) + 1 FROM wf_leases WHERE name = ?", [&self.name])?;
-        let sql = "SELECT at FROM wf_leases WHERE name = ? AND number = ?";
-        let earlier = rows::one(db, sql, params![self.name, number - rate], |row| row.get::<_, i64>(0))?;
-        Ok((number, Time(earlier.map_or(0, |at| at.saturating_add(period)))))
-    }
-}
+const OLDEST_OFFER: &str =
+    "SELECT key, token, attempt, expires FROM wf_work WHERE name = ? AND state = 0 ORDER BY rowid LIMIT 1";
 
 /// When the worker may next be able to begin a queued attempt.
 pub fn next_local_lease(db: &Connection, now: Time) -> Result<Option<Time>> {
     let mut times = Vec::new();
-    for caps in caps(db, "NOT is_external", [])? {
-        if rows::one(db, OFFERED, params![caps.name, 1], |_| Ok(()))?.is_some() {
-            let (free, first_expiry) = caps.free(db, now)?;
-            times.push(caps.next_lease(db)?.1.max(first_expiry.filter(|_| free == 0).unwrap_or(Time(0))));
+    for caps in Caps::select(db, "NOT is_external", [])? {
+        if rows::one(db, OLDEST_OFFER, [&caps.name], |_| Ok(()))?.is_some() {
+            times.push(caps.next_chance(db, now)?);
         }
     }
     Ok(times.into_iter().min())
@@ -90,48 +47,80 @@ pub fn attempt(db: &Connection, id: WorkId) -> Result<Work> {
 
 impl Tx<'_> {
     pub fn lease_local_work(&self) -> Result<()> {
-        caps(self.db, "NOT is_external", [])?.iter().try_for_each(|caps| self.lease(caps, usize::MAX, None).map(drop))
+        Caps::select(self.db, "NOT is_external", [])?
+            .iter()
+            .try_for_each(|caps| self.lease(caps, usize::MAX, None).map(drop))
     }
 
     pub fn fetch_work(&self, step: &str, limit: usize, actor: Option<&str>) -> Result<Vec<Work>> {
-        let Some(caps) = caps(self.db, "is_external AND name = ?", [step])?.pop() else {
-            let known = self::caps(self.db, "is_external", [])?.into_iter().map(|caps| caps.name).collect();
+        let Some(caps) = Caps::select(self.db, "is_external AND name = ?", [step])?.pop() else {
+            let known = Caps::select(self.db, "is_external", [])?.into_iter().map(|caps| caps.name).collect();
             return Err(Error::UnknownExternalStep { name: step.to_owned(), known }.into());
         };
         self.lease(&caps, limit, actor)?.into_iter().map(|id| attempt(self.db, id)).collect()
     }
 
     fn lease(&self, caps: &Caps, limit: usize, actor: Option<&str>) -> Result<Vec<WorkId>> {
-        let (limit, mut leased) = (limit.min(caps.free(self.db, self.now)?.0).min(LEASES_PER_EXCHANGE), Vec::new());
-        while leased.len() < limit
-            && let (number, allowed_at) = caps.next_lease(self.db)?
-            && allowed_at <= self.now
-            && let Some((key, token, attempt)) =
-                rows::one(self.db, OFFERED, params![caps.name, 1], |row| row.try_into())?
+        let (mut room, mut leased) = (caps.room(self.db, self.now)?, Vec::new());
+        while leased.len() < limit.min(room.free).min(LEASES_PER_EXCHANGE)
+            && self.rate_allows(caps, room.granted)?
+            && let Some((key, token, attempt, expires)) =
+                rows::one(self.db, OLDEST_OFFER, [&caps.name], |row| row.try_into())?
         {
-            if let Some((rate, _)) = caps.rate {
-                self.execute("INSERT INTO wf_leases VALUES (?, ?, ?)", params![caps.name, number, self.now.0])?;
-                self.execute(
-                    "DELETE FROM wf_leases WHERE name = ? AND number <= ?",
-                    params![caps.name, number - rate],
-                )?;
+            // Its instance has a timer for the same moment, and is held by that.
+            if Option::is_some_and(expires, |at: Time| at <= self.now) {
+                self.end_attempt(key, token, attempt)?;
+                continue;
+            }
+            if caps.is_external {
+                self.count_against_rate(caps)?;
+            } else {
+                room.granted += 1;
             }
             leased.push(WorkId { key, token, attempt });
-            self.renew(WorkId { key, token, attempt }, actor)?;
+            self.renew(WorkId { key, token, attempt }, caps.is_external, actor)?;
         }
         Ok(leased)
     }
 
-    fn renew(&self, id: WorkId, actor: Option<&str>) -> Result<()> {
+    fn renew(&self, id: WorkId, has_begun: bool, actor: Option<&str>) -> Result<()> {
         let WorkId { key, token, attempt } = id;
+        let (name, until) = self.set_lease(key, token, has_begun)?;
+        self.append_input(key, actor, &Input::Leased { token, name, attempt, until }).map(drop)
+    }
+
+    /// Returns the step's name, and the end of the lease.
+    fn set_lease(&self, key: Key, token: Token, has_begun: bool) -> Result<(Name, Time)> {
         let (name, lease): (_, i64) =
             rows::the(self.db, "SELECT name, lease FROM wf_work WHERE key = ? AND token = ?", params![key, token])?;
         let until = Time(self.now.0.saturating_add(lease));
         self.execute(
-            "UPDATE wf_work SET state = 1, until = ? WHERE key = ? AND token = ?",
-            params![until.0, key, token],
+            "UPDATE wf_work SET state = iif(?, 1, 4), until = ? WHERE key = ? AND token = ?",
+            params![has_begun, until.0, key, token],
         )?;
-        self.append_input(key, actor, &Input::Leased { token, name, attempt, until }).map(drop)
+        Ok((name, until))
+    }
+
+    pub fn begin_work(&self, key: Key, token: Token) -> Result<()> {
+        let (name, _) = self.set_lease(key, token, true)?;
+        Caps::select(self.db, "name = ?", [&*name])?.iter().try_for_each(|caps| self.count_against_rate(caps))
+    }
+
+    /// For an instance that has just been frozen. It offers these attempts again when it goes on.
+    pub fn take_back_grants(&self, key: Key) -> Result<()> {
+        let sql = "SELECT token, name, attempt FROM wf_work WHERE key = ? AND state = 4";
+        for (token, name, attempt) in rows::all(self.db, sql, [key], |row| row.try_into())? {
+            self.end_attempt(key, token, attempt)?;
+            self.append_input(key, None, &Input::Leased { token, name, attempt, until: Time(0) })?;
+        }
+        Ok(())
+    }
+
+    /// The attempts of an earlier worker are over, also those whose instances will have no turn to say so.
+    pub fn end_local_work(&self) -> Result<()> {
+        let sql = "UPDATE wf_work SET state = 2, args = x'c0'
+                   WHERE state = 1 AND name IN (SELECT name FROM wf_caps WHERE NOT is_external)";
+        self.execute(sql, []).map(drop)
     }
 
     pub fn extend_work(&self, id: WorkId, actor: Option<&str>) -> Result<Work> {
@@ -140,7 +129,7 @@ impl Tx<'_> {
         if rows::one(self.db, sql, params![id.key, id.token, id.attempt, self.now.0], |_| Ok(()))?.is_none() {
             return Err(Error::LeaseLost { id }.into());
         }
-        self.renew(id, actor)?;
+        self.renew(id, true, actor)?;
         attempt(self.db, id)
     }
 
@@ -157,14 +146,21 @@ impl Tx<'_> {
     /// Puts a step's outcome in the inbox. Its room under the caps is free even if no turn follows.
     pub fn store_outcome(&self, key: Key, outcome: &Input, actor: Option<&str>) -> Result<()> {
         if let Input::StepDone { token, attempt, .. } = outcome {
-            self.end_work(key, *token, Some(*attempt))?;
+            self.end_attempt(key, *token, *attempt)?;
         }
         self.append_input(key, actor, outcome).map(drop)
     }
 
-    pub fn end_work(&self, key: Key, token: Token, attempt: Option<u32>) -> Result<()> {
-        let sql = "UPDATE wf_work SET state = 2, args = x'c0' WHERE key = ?1 AND token = ?2 AND attempt = coalesce(?3, attempt)";
+    fn end_attempt(&self, key: Key, token: Token, attempt: u32) -> Result<()> {
+        let sql = "UPDATE wf_work SET state = 2, args = x'c0' WHERE key = ? AND token = ? AND attempt = ?";
         self.execute(sql, params![key, token, attempt]).map(drop)
+    }
+
+    /// An attempt that has begun, and is not the one that answered, is only told: it still loads the back end.
+    pub fn end_work(&self, key: Key, token: Token, answered: Option<u32>) -> Result<()> {
+        let sql =
+            "UPDATE wf_work SET state = 2, args = x'c0' WHERE key = ? AND token = ? AND (state <> 1 OR attempt = ?)";
+        if self.execute(sql, params![key, token, answered])? { Ok(()) } else { self.tell_work(key, token, false) }
     }
 
     pub fn tell_work(&self, key: Key, token: Token, recall: bool) -> Result<()> {

@@ -113,14 +113,16 @@ impl Tx<'_> {
     fn command(&mut self, key: Key, command: &Command) -> Result<()> {
         match command {
             Command::OpenTask { token, name, args, terms } => self.open_task(key, *token, name, args, terms),
-            Command::EscalateTask { token, role } => self.escalate_task(key, *token, role),
+            Command::EscalateTask { token, until } => self.escalate_task(key, *token, *until),
             Command::WithdrawTask { token } => self.withdraw_task(key, *token),
-            Command::OfferWork { token, name, attempt, args, lease, cancelled } => {
-                let row = params![key, token, &**name, attempt, Time(0).after(*lease).0, cancelled, args.bytes()];
-                self.execute("REPLACE INTO wf_work VALUES (?, ?, 0, ?, ?, ?, NULL, ?, ?)", row).map(drop)
+            Command::OfferWork { token, name, attempt, args, lease, expires_at, cancelled } => {
+                let (lease, expires_at) = (Time(0).after(*lease).0, expires_at.map(|at| at.0));
+                let row = params![key, token, &**name, attempt, lease, expires_at, cancelled, args.bytes()];
+                self.execute("REPLACE INTO wf_work VALUES (?, ?, 0, ?, ?, ?, NULL, ?, ?, ?)", row).map(drop)
             }
             Command::TellWork { token, recall } => self.tell_work(key, *token, *recall),
-            Command::EndWork { token } => self.end_work(key, *token, None),
+            Command::BeginWork { token } => self.begin_work(key, *token),
+            Command::EndWork { token, answered } => self.end_work(key, *token, *answered),
             Command::StartChild { token, start, link } => self.start_child(key, *token, start, *link),
             Command::CancelChild { token, link } => self.cancel_child(key, *token, *link),
             Command::Expose { name, value } => {
@@ -154,6 +156,9 @@ impl Tx<'_> {
                 params![next, Status::Held as i64, reason, key, version],
             )
         })?;
+        if held.is_some() {
+            self.take_back_grants(key)?;
+        }
         if held.is_some() && is_news {
             self.tell_parent(key, ChildNews::Held(reason.to_owned()))?;
         }
