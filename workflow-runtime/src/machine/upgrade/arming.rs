@@ -20,7 +20,7 @@ impl Turn<'_> {
             self.withdraw(arm);
             // Of a step that is gone, nothing says whether it was queued.
             if matches!(&arm.wait, Wait::Step(step) if !self.code.steps.contains_key(&*step.name)) {
-                self.effects.commands.push(Command::EndWork { token: arm.token });
+                self.effects.commands.push(Command::EndWork { token: arm.token, answered: None });
             }
         }
         let mut waiting = Vec::new();

@@ -1,0 +1,16 @@
+use workflow_runtime::prelude::*;
+
+#[task]
+async fn add(to: u32) -> u32;
+
+#[process]
+async fn count() -> u32 {
+    let mut total = 0;
+    parallel!(for _ in 0..3 {
+        let next = add(total).await;
+        total = next;
+    });
+    total
+}
+
+fn main() {}

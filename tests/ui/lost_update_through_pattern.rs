@@ -1,0 +1,17 @@
+use workflow_runtime::prelude::*;
+
+#[task]
+async fn add(to: u32) -> u32;
+
+#[process]
+async fn count() -> u32 {
+    let mut total = 0;
+    parallel!(for _ in 0..3 {
+        if let sum @ 1.. = add(total).await {
+            total = sum;
+        }
+    });
+    total
+}
+
+fn main() {}
