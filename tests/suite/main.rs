@@ -8,6 +8,7 @@ mod database;
 mod diagnostics;
 mod differential;
 mod events;
+mod exploration;
 mod external;
 mod flow_control;
 mod held;

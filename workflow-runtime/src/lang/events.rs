@@ -119,6 +119,7 @@ impl<W: Wait> Wait for Stamping<W> {
     }
 
     fn output(values: &[Value]) -> Result<Self::Output, ValueError> {
+        crate::machine::probe::note_clock();
         let (at, by, _): Stamp = read_record(values[1].bytes())?;
         Ok(Stamped { value: W::output(values)?, at: at.timestamp(), by: by.as_deref().map(str::to_owned) })
     }

@@ -35,6 +35,7 @@ impl ProcessContext {
 
     /// The engine's time, which tests can control. It stands still between two waits.
     pub fn now(&self) -> Timestamp {
+        crate::machine::probe::note_clock();
         self.now.timestamp()
     }
 

@@ -82,11 +82,15 @@ pub struct Sleep(Moment);
 
 /// Waits for `duration`. The deadline is stored, so a restart does not move it.
 pub fn sleep(duration: Duration) -> Sleep {
+    if duration.is_zero() {
+        crate::machine::probe::note_clock();
+    }
     Sleep(Moment::After(duration))
 }
 
 /// Waits until `deadline`, or not at all if it has passed.
 pub fn sleep_until(deadline: Timestamp) -> Sleep {
+    crate::machine::probe::note_clock();
     Sleep(Moment::At(deadline))
 }
 

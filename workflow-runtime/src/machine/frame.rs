@@ -261,6 +261,7 @@ impl<'a> Frame<'a> {
         if let Asked::Undo { instance, .. } = request {
             self.context.check_is_ours("an `Undo`", instance);
         }
+        super::probe::note_wait(self.resumed().program.def.name, site, &request, &self.requests);
         self.requests.push((site, request));
     }
 

@@ -14,11 +14,13 @@
 
 mod cancel;
 mod children;
+mod fingerprint;
 mod forks;
 mod frame;
 mod history;
 mod mailbox;
 mod messages;
+pub(crate) mod probe;
 mod program;
 mod request;
 mod steps;

@@ -71,7 +71,8 @@ impl Instance {
     /// not come back together.
     fn back_off(&self, token: Token, failures: u32) -> Duration {
         let base = FIRST_BACK_OFF.saturating_mul(2_u32.saturating_pow(failures - 1));
-        let seed = self.uid ^ (u128::from(token) << 32 | u128::from(failures));
+        // An explored instance has no uid, and no jitter: what it does must not depend on its tokens.
+        let seed = if self.uid == 0 { 0 } else { self.uid ^ (u128::from(token) << 32 | u128::from(failures)) };
         let [share, ..] = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).to_be_bytes();
         (base + base / 1_024 * share.into()).min(LONGEST_BACK_OFF)
     }

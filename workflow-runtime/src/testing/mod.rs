@@ -1,4 +1,5 @@
-//! Tests of processes, on the real engine with a virtual clock.
+//! Tests of processes: [`TestEngine`] runs one story on the real engine with a virtual clock, and [`explore()`]
+//! tries every order of events, answers, failures and timers.
 //!
 //! ```
 //! use workflow_runtime::prelude::*;
@@ -29,6 +30,7 @@
 //! # }
 //! ```
 
+mod explore;
 mod shape_files;
 
 use std::ops::Deref;
@@ -43,6 +45,11 @@ use crate::engine::worker::{Message, PATIENCE, Quiet};
 use crate::store::Role;
 use crate::time::{Clock, Time};
 use crate::{Actor, Builder, Engine, Error, Task, TaskFilter, Timestamp};
+pub use explore::{Counterexample, Coverage, Explorer, Flaw, Report, State, explore};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Manual;
 
 /// 2030-01-01 00:00 UTC, so that tests give the same result every day.
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
