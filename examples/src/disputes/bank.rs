@@ -54,8 +54,8 @@ impl Bank {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Receipt {
-    account: String,
-    cents: u32,
+    pub account: String,
+    pub cents: u32,
 }
 
 #[step]

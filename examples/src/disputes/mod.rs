@@ -8,12 +8,11 @@ use std::path::Path;
 use workflow_runtime::Builder;
 use workflow_runtime::prelude::*;
 
-pub use bank::Bank;
-use bank::{audit, credit, notify_merchant, open_case, reverse_credit, set_status, tell_customer};
+pub use bank::{Bank, Receipt, audit, credit, notify_merchant, open_case, reverse_credit, set_status, tell_customer};
 pub use story::story;
 
 #[process]
-pub async fn dispute(case: Dispute) -> Result<Outcome, Failure> {
+pub async fn dispute(#[inject] cx: &ProcessContext, case: Dispute) -> Result<Outcome, Failure> {
     open_case(&case).await?;
     audit("opened").await?;
 
@@ -51,7 +50,8 @@ pub async fn dispute(case: Dispute) -> Result<Outcome, Failure> {
             if let MerchantResponse::Represented { evidence } = reply
                 && arbitrate(&case, &evidence).await == Winner::Merchant
             {
-                reverse_credit(&receipt).await?;
+                // As an undo, neither a cancel nor a failure can skip it.
+                cx.on_undo(reverse_credit(&receipt)).run().await;
                 return close(Outcome::Lost).await;
             }
             close(Outcome::Won).await
@@ -65,7 +65,7 @@ pub async fn dispute(case: Dispute) -> Result<Outcome, Failure> {
 }
 
 #[process]
-async fn record(status: &str) -> Result<(), Failure> {
+pub async fn record(status: &str) -> Result<(), Failure> {
     // A cancel must not come between a status and its audit entry.
     shield!({
         set_status(status).await?;
@@ -74,7 +74,7 @@ async fn record(status: &str) -> Result<(), Failure> {
 }
 
 #[process]
-async fn close(outcome: Outcome) -> Result<Outcome, Failure> {
+pub async fn close(outcome: Outcome) -> Result<Outcome, Failure> {
     let (status, letter) = match outcome {
         Outcome::Won | Outcome::WonByDefault => ("won", "You won your dispute, and keep the credit."),
         Outcome::Lost => ("lost", "The merchant proved the charge, so we have reversed the credit."),

@@ -4,6 +4,7 @@ mod batch;
 mod claims;
 mod command_line;
 mod disputes;
+mod exploration;
 mod orders;
 mod quotes;
 mod shapes;
