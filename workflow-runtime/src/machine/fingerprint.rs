@@ -87,7 +87,7 @@ impl Renaming<'_> {
                 step.last_error = None;
                 match &mut step.phase {
                     StepPhase::RetryAt(at) | StepPhase::Leased(at) | StepPhase::Offered(Some(at)) => {
-                        self.make_relative(at)
+                        self.make_relative(at);
                     }
                     StepPhase::Stalled(since) | StepPhase::Failed(since) => *since = self.age(*since, 1),
                     StepPhase::Running | StepPhase::Offered(None) => {}

@@ -107,8 +107,8 @@ impl Lowerer {
         let span = span_of(&path);
         // The user's import of the macro stays in use, and an editor finds its documentation.
         let finish = |checked: TokenStream| {
-            // What one branch assigns, another may read.
-            let allow = matches!(construct, Construct::Parallel | Construct::Meanwhile)
+            // What one branch assigns, another may read, and so may the code after a body that is cut short.
+            let allow = matches!(construct, Construct::Parallel | Construct::Meanwhile | Construct::CancelOn)
                 .then(|| code!(#[allow(unused_assignments)]));
             verbatim(code_at!(span=> ({ #path!(@compiled); #allow { #checked } })))
         };

@@ -117,11 +117,12 @@ impl Lowerer {
             let (word, tail) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
             let (number, tail) = tail.split_at(tail.find(|it: char| !it.is_ascii_digit()).unwrap_or(tail.len()));
             let number = number.parse::<usize>().unwrap_or(usize::MAX);
-            written += &match (word, self.program.sites.get(number), self.program.vars.get(number)) {
+            let piece = match (word, self.program.sites.get(number), self.program.vars.get(number)) {
                 ("site", Some(site), _) => format!("{}.await{tail}", site.source),
                 ("value", _, Some(var)) => format!("({}){tail}", var.origin),
                 _ => format!("__{word}{tail}"),
             };
+            written += &piece;
         }
         written.replace(".answer(__frame)", "")
     }
