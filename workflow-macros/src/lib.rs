@@ -70,7 +70,8 @@ impl Errors {
 /// |---|---|
 /// | `new = old` | A variable or argument was renamed. |
 /// | `new = \|old: Type\| -> NewType { .. }` | Its value, from any number of stored ones. |
-/// | `wait("old" => "new")` | That is the same wait, whatever has moved across it. |
+/// | `wait("old" => "new")` | A wait was renamed. |
+/// | `accept("wait@4fa91c")` | Instances may go on there, though something has moved across it. The check gives the name. |
 /// | `redirect("old" => "other")` | Give that wait up, and begin the one that is `.named("other")`. |
 /// | `unread("Event")` | That event was removed, not renamed. |
 ///

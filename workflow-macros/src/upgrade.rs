@@ -12,7 +12,7 @@ use crate::runtime;
 use crate::signature::codec;
 
 const FORMS: &str = "write `new = old`, `new = |old: Type| -> NewType { .. }`, `wait(\"old\" => \"new\")`, \
-                     `redirect(\"old\" => \"other\")` or `unread(\"Event\")`";
+                     `redirect(\"old\" => \"other\")`, `accept(\"wait\")` or `unread(\"Event\")`";
 
 pub enum Rule {
     Rename { to: Ident, from: Ident },
@@ -20,6 +20,7 @@ pub enum Rule {
     Wait { from: LitStr, to: LitStr },
     Redirect { from: LitStr, to: LitStr },
     Unread(LitStr),
+    Accept(LitStr),
 }
 
 impl Parse for Rule {
@@ -34,12 +35,15 @@ impl Parse for Rule {
                 },
             };
         }
-        if !["wait", "redirect", "unread"].iter().any(|form| word == form) {
+        if !["wait", "redirect", "accept", "unread"].iter().any(|form| word == form) {
             return Err(syn::Error::new_spanned(word, FORMS));
         }
         let names;
         syn::parenthesized!(names in input);
         let from = names.parse()?;
+        if word == "accept" {
+            return Ok(Self::Accept(from));
+        }
         if word == "unread" {
             return Ok(Self::Unread(from));
         }
@@ -111,6 +115,7 @@ impl ToTokens for Rule {
             Self::Redirect { from, to } => {
                 (format!("redirect({} => {})", from.value(), to.value()), code!(Redirect { from: #from, to: #to }))
             }
+            Self::Accept(wait) => (format!("accept({})", wait.value()), code!(Accept(#wait))),
             Self::Unread(event) => (format!("unread({})", event.value()), code!(Unread(#event))),
         };
         tokens.extend(code!(#rt::RuleDef { text: #text, kind: #rt::RuleKind::#kind }));

@@ -147,7 +147,7 @@ body_edit! {
 body_edit! {
     move_confirmed,
     { first().await.unwrap(); event::<Ping>().await.0 }
-    [wait("event Ping" => "event Ping")]
+    [accept("event Ping@9f5673")]
     { let p = event::<Ping>().await.0; first().await.unwrap(); p }
     [], GoesOn(&[Send(1)], 1, "first", &["first"])
 }
@@ -158,4 +158,20 @@ body_edit! {
     [unread("Ping")]
     { let a = ask("q").await; event::<Stop>().await; a }
     [Send(1)], GoesOn(&[Answer(2), SendStop], 2, "", &["event Ping"])
+}
+
+body_edit! {
+    loop_variable_converted,
+    { let mut sum = 0; for x in [1_u32, 2] { event::<Ping>().await.0; sum += x; } sum }
+    [x = |x: u32| -> u64 { u64::from(x) * 100 }]
+    { let mut sum = 0; for x in [100_u64, 200] { event::<Ping>().await.0; sum += u32::try_from(x).unwrap(); } sum }
+    [], GoesOn(&[Send(0), Send(0)], 300, "", &[])
+}
+
+body_edit! {
+    loop_variable_renamed,
+    { let mut sum = 0; for x in [1, 2] { event::<Ping>().await.0; sum += x; } sum }
+    [y = x]
+    { let mut sum = 0; for y in [1, 2] { event::<Ping>().await.0; sum += y; } sum }
+    [], GoesOn(&[Send(0), Send(0)], 3, "", &[])
 }

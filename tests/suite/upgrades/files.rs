@@ -84,3 +84,36 @@ async fn a_dry_run_counts_and_changes_nothing() {
     }
     assert!(before == std::fs::read(&file.path).unwrap());
 }
+
+#[tokio::test]
+async fn a_rollback_does_not_read_a_converted_value_as_the_old_one() {
+    #[process(name = "flow")]
+    async fn euros() -> u64 {
+        let sum = 5_u32;
+        event::<Ping>().await;
+        event::<Stop>().await;
+        sum.into()
+    }
+    #[process(name = "flow", upgrade(sum = |sum: u32| -> u64 { u64::from(sum) * 100 }))]
+    async fn cents() -> u64 {
+        let sum = 500_u64;
+        event::<Ping>().await;
+        event::<Stop>().await;
+        sum
+    }
+    let file = File::new();
+    let test = file.open(Engine::builder().process::<euros>()).await;
+    test.start("i", euros()).await.unwrap();
+    play(&test, &[]).await;
+    test.shutdown().await.unwrap();
+    let test = file.open(Engine::builder().process::<cents>()).await;
+    play(&test, &[Send(0)]).await;
+    test.shutdown().await.unwrap();
+
+    let test = file.open(Engine::builder().process::<euros>()).await;
+    play(&test, &[SendStop]).await;
+    assert_contains(incident(&test.any_instance("i")).await, "changed by a rule of newer code");
+    test.shutdown().await.unwrap();
+    let test = file.open(Engine::builder().process::<cents>()).await;
+    assert_eq!(test.instance::<cents>("i").result().await.unwrap(), 500);
+}

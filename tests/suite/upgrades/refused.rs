@@ -85,7 +85,7 @@ body_edit! {
     step_moved_after_the_wait,
     { first().await.unwrap(); event::<Ping>().await.0 }
     { let p = event::<Ping>().await.0; first().await.unwrap(); p }
-    [], Held("`step first` has moved across it, and would be done again", &[Send(2)], 2)
+    [], Held("`first()` has moved across it, and would be done again", &[Send(2)], 2)
 }
 
 body_edit! {
@@ -140,7 +140,7 @@ body_edit! {
     loop_keeps_more_of_its_items,
     { for (a, b) in [(1, 2)] { event::<Ping>().await.0; } 1 }
     { for (a, b) in [(1, 2)] { assert!(a > 0); event::<Ping>().await.0; } 2 }
-    [], Held("has not stored `a`", &[Send(2)], 1)
+    [], Held("for the items of its loop, the variable `a` is not stored", &[Send(2)], 1)
 }
 
 body_edit! {
@@ -243,4 +243,76 @@ async fn a_held_instance_accepts_events_and_goes_on_under_a_fixed_build() {
     let test = file.open(Engine::builder().process::<fixed>()).await;
     test.idle().await.unwrap();
     assert_eq!(result(&test).await, 3);
+}
+
+body_edit! {
+    name_passes_to_a_new_wait,
+    { ask("approve").await }
+    { ask("approve").named("approval").await; ask("payout").await }
+    [], Held("cannot be told from others", &[Answer(2)], 2)
+}
+
+body_edit! {
+    pause_becomes_a_timeout,
+    { sleep(days(2)).await; event::<Ping>().await.0 }
+    { race! { p = event::<Ping>() => p.0, () = sleep(days(30)) => 9 } }
+    [], Held("no longer follows it", &[Days(2), Send(1)], 1)
+}
+
+body_edit! {
+    wait_in_the_other_arm,
+    { let c = 1; if c > 0 { sleep(days(2)).await; first().await.unwrap(); } else { second().await.unwrap(); } 1 }
+    { let c = 1; if c > 0 { first().await.unwrap(); } else { sleep(days(5)).await; second().await.unwrap(); } 2 }
+    [], Held("no longer follows it", &[Days(2)], 1)
+}
+
+body_edit! {
+    calls_of_one_step_swapped,
+    { act("debit").await.unwrap(); event::<Ping>().await.0; act("ship").await.unwrap(); 1 }
+    { act("ship").await.unwrap(); event::<Ping>().await.0; act("debit").await.unwrap(); 2 }
+    [], Held("has moved across it", &[Send(1)], 1)
+}
+
+body_edit! {
+    a_rename_does_not_vouch_for_a_move,
+    { first().await.unwrap(); event::<Ping>().await.0 }
+    [wait("event Ping" => "ping")]
+    { let p = event::<Ping>().named("ping").await.0; first().await.unwrap(); p }
+    [], Held("would be done again", &[Send(1)], 1)
+}
+
+body_edit! {
+    rule_for_another_type,
+    { let c = 5_u32; event::<Ping>().await.0 + c }
+    [c = |c: u16| -> u64 { u64::from(c) * 100 }]
+    { let c = 500_u64; event::<Ping>().await.0 + u32::try_from(c).unwrap() }
+    [], Held("takes exactly the type that is stored", &[Send(1)], 6)
+}
+
+body_edit! {
+    rename_onto_a_stored_variable,
+    { let (net, gross) = (1, 2); event::<Ping>().await.0 + net + gross }
+    [net = gross]
+    { let net = 2; event::<Ping>().await.0 + net }
+    [], Held("both `net` and `gross` are stored", &[Send(1)], 4)
+}
+
+body_edit! {
+    name_passes_from_a_pattern_to_a_let,
+    { if let Some(v) = [3].first().copied() { event::<Ping>().await.0 + v } else { 0 } }
+    { let v = 7; event::<Ping>().await.0 + v }
+    [], Held("bound differently", &[Send(1)], 4)
+}
+
+edit! {
+    undo_moved_across_the_wait,
+    old {
+        #[process] pub async fn flow(#[inject] cx: &ProcessContext, n: u32) -> u32 { cx.on_undo(first()); event::<Ping>().await.0 }
+    }
+    new {
+        #[process] pub async fn flow(#[inject] cx: &ProcessContext, n: u32) -> u32 {
+            let p = event::<Ping>().await.0; cx.on_undo(first()); p
+        }
+    }
+    [], Held("`on_undo(first())` has moved across it, and would be done again", &[Send(2)], 2)
 }

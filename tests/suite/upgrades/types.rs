@@ -154,3 +154,55 @@ edit! {
     }
     [SendNamed("Paid", r#"{"cents": 5}"#)], Held("in the event `Paid`, `by` is new", &[Answer(1)], 6)
 }
+
+edit! {
+    alias_removed,
+    old {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { #[serde(alias = "amount")] cents: Option<u32> }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case { cents: Some(5) }; let p = event::<Ping>().await.0; drop(case); p }
+    }
+    new {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { cents: Option<u32> }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case::default(); let p = event::<Ping>().await.0; drop(case); p }
+    }
+    [], GoesOn(&[Send(1)], 1, "", &[])
+}
+
+edit! {
+    rename_rolled_back,
+    old {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { #[serde(alias = "amount")] cents: Option<u32> }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case { cents: Some(5) }; let p = event::<Ping>().await.0; drop(case); p }
+    }
+    new {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { amount: Option<u32> }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case::default(); let p = event::<Ping>().await.0; drop(case); p }
+    }
+    [], Held("`cents` is gone", &[Send(1)], 1)
+}
+
+edit! {
+    unrelated_fields_removed_and_added,
+    old {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { cents: u32 }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case { cents: 5 }; let p = event::<Ping>().await.0; drop(case); p }
+    }
+    new {
+        #[derive(Clone, Default, Serialize, Deserialize)] struct Case { note: Option<String> }
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case::default(); let p = event::<Ping>().await.0; drop(case); p }
+    }
+    [], GoesOn(&[Send(1)], 1, "", &[])
+}
+
+edit! {
+    type_that_branches_without_a_name,
+    old {
+        #[derive(Clone, Default, Serialize, Deserialize)] #[serde(transparent)] struct Case(Option<Box<(Case, Case)>>);
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case::default(); let p = event::<Ping>().await.0; drop(case); p }
+    }
+    new {
+        #[derive(Clone, Default, Serialize, Deserialize)] #[serde(transparent)] struct Case(Option<Box<(Case, Case)>>);
+        #[process] pub async fn flow(n: u32) -> u32 { let case = Case::default(); let p = event::<Ping>().await.0; drop(case); p }
+    }
+    [], GoesOn(&[Send(1)], 1, "", &[])
+}

@@ -74,9 +74,9 @@ body_edit! {
 
 body_edit! {
     new_arm_takes_an_event_from_the_mailbox,
-    { sleep(days(9)).await; event::<Ping>().await.0 }
-    { race! { () = sleep(days(9)) => 0, p = event::<Ping>() => p.0 } }
-    [Send(4)], GoesOn(&[], 4, "", &[])
+    { event::<Ping>().await; sleep(days(9)).await; 0 }
+    { event::<Ping>().await; race! { () = sleep(days(9)) => 0, p = event::<Ping>().named("late") => p.0 } }
+    [Send(1), Send(4)], GoesOn(&[], 4, "", &[])
 }
 
 body_edit! {

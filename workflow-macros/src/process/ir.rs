@@ -24,6 +24,8 @@ pub struct Program {
     pub forks: Vec<Fork>,
     pub holes: Vec<Hole>,
     pub flow: Flow,
+    /// Each `on_undo` and `spawn` as written, after how many sites.
+    pub actions: Vec<(usize, String)>,
 }
 
 impl Program {
@@ -97,6 +99,8 @@ pub struct Facts {
     pub has_witness: bool,
     pub is_shadowed: bool,
     pub is_closure: bool,
+    /// It is bound by a pattern of `match`, `if let`, `race!` or `for`.
+    pub is_matched: bool,
     /// It passes through the machine, as the value of a construct or a part of a loop's item.
     pub is_encoded: bool,
 }

@@ -41,6 +41,7 @@ struct Compiled {
     body: TokenStream,
     vars: TokenStream,
     sites: TokenStream,
+    actions: TokenStream,
     listens: TokenStream,
 }
 
@@ -79,6 +80,7 @@ fn compile(function: &Function, options: &Options) -> syn::Result<Result<Compile
         body: emitter.body(function, &items, &unawaited, &body),
         vars: emitter.var_table(),
         sites: emitter.site_table(),
+        actions: emitter.action_table(),
         listens: listens::listens(function, &program, &declared),
     }))
 }
@@ -93,12 +95,12 @@ fn fallback(function: &Function, error: syn::Error) -> Compiled {
         #[allow(unexpected_cfgs)]
         const _: () = { #[cfg(rust_analyzer)] #sig { #body } };
     };
-    Compiled { body, vars: code!(), sites: code!(), listens: code!(heard.anything = true;) }
+    Compiled { body, vars: code!(), sites: code!(), actions: code!(), listens: code!(heard.anything = true;) }
 }
 
 fn definition(function: &Function, options: Options, compiled: Compiled) -> TokenStream {
     let (name, rules) = (options.name.unwrap_or_else(|| function.name()), options.rules);
-    let Compiled { body, vars, sites, listens } = compiled;
+    let Compiled { body, vars, sites, actions, listens } = compiled;
     let (rt, marker, output) = (runtime(), function.marker(), function.output());
     let ident = &function.sig.ident;
     let stand_ins = function.stand_ins(&code!(ProcessCall), &listens);
@@ -131,6 +133,7 @@ fn definition(function: &Function, options: Options, compiled: Compiled) -> Toke
                     rules: &[#(#rules),*],
                     vars: &[#vars],
                     sites: &[#sites],
+                    actions: &[#actions],
                     run: |frame| #rt::poll_process::<Self>(frame, __body),
                     output: || <Self as ::workflow_runtime::Process>::output().data,
                 };

@@ -34,10 +34,12 @@ impl Shapes {
     fn new(code: &Code, ours: &HashMap<Name, (Shape, Vec<u8>)>, rows: &[ShapeRow]) -> Self {
         let mut shapes = Self::default();
         for ShapeRow { id, process, body } in rows {
-            let upgrade = match (code.program(process).zip(ours.get(process)), serde_json::from_slice(body)) {
+            let upgrade = match (code.program(process).zip(ours.get(process)), serde_json::from_slice::<Shape>(body)) {
                 (None, _) => Err(Obstacle::no_process(process)),
                 (_, Err(error)) => Err(Obstacle::new(process, None, format!("its shape cannot be read: {error}"))),
-                (Some((program, (new, new_body))), Ok(old)) => {
+                (Some((program, (new, new_body))), Ok(mut old)) => {
+                    old.is_newer =
+                        rows.iter().any(|row| row.id < *id && row.process == *process && row.body == *new_body);
                     shapes.current.extend((new_body == body).then(|| (process.clone(), *id)));
                     Ok(Arc::new(Upgrade::new(code, program, old, new)))
                 }

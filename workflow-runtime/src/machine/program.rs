@@ -33,6 +33,7 @@ pub enum RuleKind {
     Wait { from: &'static str, to: &'static str },
     Redirect { from: &'static str, to: &'static str },
     Unread(&'static str),
+    Accept(&'static str),
 }
 
 pub struct ProcessDef {
@@ -41,6 +42,8 @@ pub struct ProcessDef {
     pub params: &'static [Param],
     pub vars: &'static [VarDef],
     pub sites: &'static [SiteDef],
+    /// Each `on_undo` and `spawn` as written, after how many sites.
+    pub actions: &'static [(usize, &'static str)],
     /// Runs from the frame's segment up to the next wait.
     pub run: fn(&mut Frame),
     pub output: fn() -> DataDef,

@@ -127,7 +127,15 @@ impl ShapeFiles {
         let entries = fs::read_dir(&self.folder).map_err(|error| at(&self.folder, error))?;
         let paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<BTreeSet<_>>>()?;
         let paths = paths.into_iter().filter(|path| path.extension().is_some_and(|it| it == "json"));
-        paths.map(|path| read(&path).map(|shapes| (path, shapes))).collect()
+        let files = paths.map(|path| {
+            let (mut shapes, program) =
+                (read(&path)?, self.code.program(&path.file_stem().unwrap_or_default().to_string_lossy()));
+            let present = program.map(|program| Shape::of(&self.code, program).to_json());
+            let later = shapes.iter_mut().skip_while(|shape| Some(shape.to_json()) != present).skip(1);
+            later.for_each(|shape| shape.is_newer = true);
+            Ok((path, shapes))
+        });
+        files.collect()
     }
 }
 

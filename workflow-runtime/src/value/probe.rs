@@ -31,6 +31,8 @@ const DEEPEST_SAMPLE: usize = 24;
 pub(super) enum Step {
     /// A field or variant.
     Name(&'static str),
+    /// A field, given twice: the complaint tells which of its names is the one that is written.
+    Twice(&'static str),
     /// A part of a tuple, or the key (0) or value (1) of a map. 0 is also the content of anything else.
     Index(usize),
 }
@@ -117,6 +119,7 @@ impl Notes {
 pub(super) enum Stop {
     Missing(&'static str),
     Variants(Names),
+    Repeated(&'static str),
     Other,
 }
 
@@ -127,6 +130,10 @@ impl de::Error for Stop {
 
     fn missing_field(field: &'static str) -> Self {
         Self::Missing(field)
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        Self::Repeated(field)
     }
 
     fn unknown_variant(_: &str, variants: Names) -> Self {
@@ -256,6 +263,14 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         match next {
             Ok(Some((Step::Name(name), inner))) => {
                 return visitor.visit_map(Parts { names: vec![name], parts: vec![inner] });
+            }
+            Ok(Some((Step::Twice(name), _))) => {
+                if let Err(Stop::Repeated(written)) =
+                    visitor.visit_map(Parts { names: vec![name; 2], parts: vec![self.sample(); 2] })
+                {
+                    self.notes.meaning.replace(written.to_owned());
+                }
+                return Err(Stop::Other);
             }
             Err(stop) if self.path.is_none() => return Err(stop),
             _ => {}

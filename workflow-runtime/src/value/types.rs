@@ -8,9 +8,12 @@ use super::DataDef;
 use super::probe::{Finding, Kind, Notes, Step};
 
 /// Past this, a type that contains itself without a name is taken as opaque.
-const DEEPEST_PATH: usize = 64;
+const DEEPEST_PATH: usize = 48;
+/// Such a type may also branch, so only this many paths of one type go deeper than half of that.
+const DEEP_PATHS: usize = 200;
 
-/// A field or variant is listed with its aliases, as `cents|amount`. A field that may be missing ends in `?`.
+/// A field or variant is listed with its aliases, as `cents|amount`; a field is written under the first.
+/// A field that may be missing ends in `?`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Type {
@@ -34,6 +37,8 @@ pub(crate) struct Types {
     /// By full Rust name.
     #[serde(skip)]
     seen: HashMap<&'static str, String>,
+    #[serde(skip)]
+    deep_paths: usize,
 }
 
 /// Without its module paths, which change freely.
@@ -46,13 +51,15 @@ fn spellings(member: &str) -> impl Iterator<Item = &str> {
     member.trim_end_matches('?').split('|')
 }
 
-fn counterpart<'a>(members: &'a BTreeMap<String, Type>, member: &str) -> Option<&'a Type> {
-    members.iter().find(|(it, _)| spellings(it).any(|name| spellings(member).any(|it| it == name))).map(|(_, ty)| ty)
+/// Whether a new field reads what the old one wrote.
+fn reads(new: &str, old: &str) -> bool {
+    spellings(new).any(|name| spellings(old).next() == Some(name))
 }
 
 impl Types {
     pub fn add(&mut self, data: DataDef) -> Type {
         let notes = Notes::default();
+        self.deep_paths = 0;
         self.describe(data, &notes, &[], &notes.find(data.probe, &[]))
     }
 
@@ -75,13 +82,16 @@ impl Types {
     }
 
     fn expand(&mut self, data: DataDef, notes: &Notes, path: &[Step], found: &Finding) -> Type {
+        self.deep_paths += usize::from(path.len() > DEEPEST_PATH / 2);
+        if path.len() > DEEPEST_PATH || self.deep_paths > DEEP_PATHS {
+            return Type::Opaque(Vec::new());
+        }
         let mut inner = |step| {
             let path = [path, &[step]].concat();
             let found = notes.find(data.probe, &path);
             (self.describe(data, notes, &path, &found), found.meaning)
         };
         match found.kind {
-            _ if path.len() > DEEPEST_PATH => Type::Opaque(Vec::new()),
             Kind::Plain(name) => Type::Name(name.to_owned()),
             Kind::Text => match &*short_name(found.rust_name.unwrap_or_default()) {
                 "String" => Type::Name("text".to_owned()),
@@ -107,7 +117,11 @@ impl Types {
                 if matches!(found.kind, Kind::Enum(_)) {
                     return Type::Enum(members.map(|(names, ty)| (names.join("|"), ty)).collect());
                 }
-                let fields = members.map(|(names, ty)| {
+                let fields = members.map(|(mut names, ty)| {
+                    if names.len() > 1 {
+                        let written = notes.find(data.probe, &[path, &[Step::Twice(names[0])]].concat()).meaning;
+                        names.sort_by_key(|name| *name != written);
+                    }
                     let is_optional = match &found.required {
                         Some(required) => !names.iter().any(|name| required.contains(name)),
                         None => matches!(ty, Type::Option(_)),
@@ -123,6 +137,17 @@ impl Types {
         let definitions =
             std::iter::successors(Some(ty), |ty| if let Type::Name(name) = ty { self.named.get(name) } else { None });
         definitions.take(DEEPEST_PATH).last().unwrap_or(ty)
+    }
+
+    /// Types of different families cannot hold the same value.
+    fn family(&self, ty: &Type) -> &'static str {
+        match self.resolve(ty) {
+            Type::Option(inner) if !matches!(self.resolve(inner), Type::Option(_)) => self.family(inner),
+            Type::Name(name) if name == "bool" => "flag",
+            Type::Name(name) if name.starts_with("text") || name == "char" => "text",
+            Type::Name(name) if name.starts_with(['u', 'i', 'f']) => "number",
+            _ => "other",
+        }
     }
 
     /// What becomes of values of `old` when they are read as `new`, which `theirs` describes.
@@ -201,9 +226,10 @@ impl<'a> Comparison<'a> {
             (Type::Struct(old), Type::Struct(new)) => self.fields(old, new, path),
             (Type::Enum(old), Type::Enum(new)) => {
                 self.fit.is_changed |= old.len() != new.len();
-                for (variant, old) in old {
-                    match counterpart(new, variant) {
-                        Some(new) => self.walk(old, new, &format!("{path}.{variant}")),
+                // Nothing tells which name of a variant is the one that is written.
+                for (variant, old) in old.iter().flat_map(|(names, ty)| spellings(names).map(move |name| (name, ty))) {
+                    match new.iter().find(|(names, _)| reads(names, variant)) {
+                        Some((_, new)) => self.walk(old, new, &format!("{path}.{variant}")),
                         None => self.lost_variant(variant, path),
                     }
                 }
@@ -236,16 +262,17 @@ impl<'a> Comparison<'a> {
     }
 
     fn fields(&mut self, old: &'a BTreeMap<String, Type>, new: &'a BTreeMap<String, Type>, path: &str) {
-        let gone = old.keys().find(|field| counterpart(new, field).is_none()).and_then(|it| spellings(it).next());
-        self.fit.is_changed |= gone.is_some();
+        let gone: Vec<_> = old.iter().filter(|(field, _)| !new.keys().any(|it| reads(it, field))).collect();
+        self.fit.is_changed |= !gone.is_empty();
         for (field, ty) in new {
             let path = format!("{path}.{}", spellings(field).next().unwrap_or_default());
-            if let Some(old) = counterpart(old, field) {
+            if let Some((_, old)) = old.iter().find(|(it, _)| reads(field, it)) {
                 self.walk(old, ty, &path);
                 continue;
             }
             self.fit.is_changed = true;
-            if let Some(gone) = gone {
+            let alike = gone.iter().find(|(_, old)| self.old.family(old) == self.new.family(ty));
+            if let Some(gone) = alike.and_then(|(name, _)| spellings(name).next()) {
                 let why = format!("is new and `{gone}` is gone; if it was renamed, add `#[serde(alias = \"{gone}\")]`");
                 self.fit.doubt.get_or_insert((path.clone(), why.clone()));
                 self.refuse(&path, why);

@@ -22,7 +22,7 @@ impl Emitter<'_> {
     fn origin(&self, id: VarId) -> String {
         let var = &self.program.vars[id];
         if var.kind == VarKind::Local && var.hides.is_none() {
-            return String::new();
+            return if var.facts.is_matched { "a pattern" } else { "" }.to_owned();
         }
         let chain = std::iter::successors(Some(var), |var| Some(&self.program.vars[var.hides?]));
         chain.map(|var| &*var.origin).collect::<Vec<_>>().join(", hiding ")
@@ -44,6 +44,10 @@ impl Emitter<'_> {
             code!(#rt::VarDef { name: #name, depth: #depth, is_argument: #is_argument, origin: #origin, item: &[#(#item),*] },)
         });
         rows.collect()
+    }
+
+    pub fn action_table(&self) -> TokenStream {
+        self.program.actions.iter().map(|(sites, text)| code!((#sites, #text),)).collect()
     }
 
     pub fn site_table(&self) -> TokenStream {

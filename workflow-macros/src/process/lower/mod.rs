@@ -92,6 +92,7 @@ pub fn lower(function: &Function, destinations: Vec<String>, body: &mut Block) -
         forks: Vec::new(),
         holes: Vec::new(),
         flow: Flow::new(),
+        actions: Vec::new(),
     };
     let mut lowerer = Lowerer {
         program,

@@ -87,7 +87,11 @@ impl Lowerer {
 
     /// Declares and defines the variables of a pattern.
     pub(super) fn bind(&mut self, pat: &Pat, origin: &str) -> Vec<VarId> {
-        self.bind_names(bindings(pat), origin)
+        let vars = self.bind_names(bindings(pat), origin);
+        for &var in &vars {
+            self.program.vars[var].facts.is_matched = true;
+        }
+        vars
     }
 
     pub(super) fn bind_names(&mut self, names: Vec<&PatIdent>, origin: &str) -> Vec<VarId> {
@@ -119,6 +123,7 @@ impl Lowerer {
             let number = number.parse::<usize>().unwrap_or(usize::MAX);
             let piece = match (word, self.program.sites.get(number), self.program.vars.get(number)) {
                 ("site", Some(site), _) => format!("{}.await{tail}", site.source),
+                ("call", ..) => tail.trim_start_matches(".pass").to_owned(),
                 ("value", _, Some(var)) => format!("({}){tail}", var.origin),
                 _ => format!("__{word}{tail}"),
             };

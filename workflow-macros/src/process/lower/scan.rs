@@ -281,6 +281,12 @@ impl VisitMut for Lowerer {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Expr::MethodCall(call) = &*expr
+            && (call.method == "on_undo" || call.method == "spawn")
+        {
+            let text = format!("{}{}", call.method, self.as_written(&call.args));
+            self.program.actions.push((self.program.sites.len(), text));
+        }
         match expr {
             Expr::Path(_) | Expr::Field(_) | Expr::Index(_) => self.access(expr, Access::Value),
             Expr::Reference(syn::ExprReference { mutability: Some(_), expr, .. }) => self.access(expr, Access::Write),

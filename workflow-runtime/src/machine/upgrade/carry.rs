@@ -1,8 +1,9 @@
 //! Where each variable of the new code gets its value.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Not;
 
-use super::shape::{Outline, plain};
+use super::shape::{Outline, Shape, plain};
 use crate::machine::program::{Compute, Param, RuleDef, RuleKind};
 use crate::value::{DataDef, Fit, Name, Type, Types, Value, ValueError};
 
@@ -99,8 +100,9 @@ impl Carry {
 pub(super) fn counterpart<'a>(wanted: Binding, new: &[Binding], old: &[Binding<'a>]) -> Option<Binding<'a>> {
     // A loop that has begun goes on over the items that it had, whatever is now written after `in`.
     let pattern: fn(&str) -> &str = |text| text.split(" in ").next().unwrap_or_default();
+    let iterable: fn(&str) -> &str = |text| text.split_once(" in ").map_or(text, |(_, iterable)| iterable);
     let is_of_loop = ["#range", "#items", "#position"].contains(&plain(wanted.name));
-    let keys = [Some((|text| text) as fn(&str) -> &str), is_of_loop.then_some(pattern)];
+    let keys = [Some((|text| text) as fn(&str) -> &str), is_of_loop.then_some(pattern), is_of_loop.then_some(iterable)];
     keys.into_iter().flatten().enumerate().find_map(|(round, key)| {
         let is_alike = |it: &&Binding| {
             (plain(it.name), it.depth.is_some(), key(it.bound_by))
@@ -120,6 +122,8 @@ pub(super) struct Carrier<'a> {
     renames: Vec<(&'static str, &'static str)>,
     computations: Vec<Computation>,
     rule_types: Types,
+    /// After a rollback: the names that a rule of the newer code has given another meaning.
+    undone: BTreeSet<String>,
     /// The name of that process or step.
     owner: String,
 }
@@ -132,13 +136,10 @@ struct Computation {
 }
 
 impl<'a> Carrier<'a> {
-    pub fn new(
-        owner: &str,
-        rules: &[RuleDef],
-        past: &BTreeSet<String>,
-        old_types: &'a Types,
-        new_types: &'a Types,
-    ) -> Self {
+    pub fn new(owner: &str, rules: &[RuleDef], past: &BTreeSet<String>, old: &'a Shape, new_types: &'a Types) -> Self {
+        let lacking = past.iter().filter(|text| old.is_newer && rules.iter().all(|rule| rule.text != *text));
+        let undone = lacking.filter_map(|text| text.split_once(" = ")).filter(|(to, from)| to != from);
+        let undone = undone.map(|(to, _)| to.to_owned()).collect();
         let (mut renames, mut computations, mut rule_types) = (Vec::new(), Vec::new(), Types::default());
         for rule in rules.iter().filter(|rule| !past.contains(rule.text)) {
             match rule.kind {
@@ -150,21 +151,11 @@ impl<'a> Carrier<'a> {
                 _ => {}
             }
         }
-        Self { old_types, new_types, renames, computations, rule_types, owner: owner.to_owned() }
+        Self { old_types: &old.types, undone, new_types, renames, computations, rule_types, owner: owner.to_owned() }
     }
 
     pub fn fit(&self, old: Binding, new: Binding) -> Fit {
         old.ty.zip(new.ty).map_or_else(Fit::default, |(old, new)| self.old_types.compare(old, self.new_types, new))
-    }
-
-    /// The position among a loop's `stored` variables of the one that is now called `name`.
-    pub fn column(&self, name: &str, stored: &[Binding]) -> Option<usize> {
-        let position = |name: &str| stored.iter().position(|it| plain(it.name) == name);
-        self.renames
-            .iter()
-            .filter(|(to, _)| *to == name)
-            .find_map(|(_, from)| position(from))
-            .or_else(|| position(name))
     }
 
     pub fn carry_arguments(&self, params: &[Param], new: &[Binding], old: &[Binding]) -> Result<Vec<Carry>, String> {
@@ -189,7 +180,19 @@ impl<'a> Carrier<'a> {
             Ok(Carry { to: wanted.into(), from: from.into_iter().map(Slot::from).collect(), compute, reading })
         };
         let called = |name: &str| old.iter().rfind(|it| plain(it.name) == name).copied();
-        let is_given_away = self.renames.iter().any(|&(to, from)| from == name && to != name);
+        let gives_away = |name: &str| self.renames.iter().any(|&(to, from)| from == name && to != name);
+        let is_given_away = gives_away(name);
+        if self.undone.contains(name) {
+            return Err(format!("{what} was changed by a rule of newer code, which cannot be reversed"));
+        }
+        let mut renames = self.renames.iter().filter(|(to, from)| to != from && [*to, *from].contains(&name));
+        if let Some((to, from)) =
+            renames.find(|(to, from)| called(to).is_some() && called(from).is_some() && !gives_away(to))
+        {
+            return Err(format!(
+                "both `{to}` and `{from}` are stored, so the rule `{to} = {from}` may not be meant for this instance; use a name that is new"
+            ));
+        }
         let same = counterpart(wanted, new, old).filter(|_| !is_given_away);
         for computation in self.computations.iter().filter(|it| it.to == name) {
             let source = |param: &str| same.filter(|_| param == name).or_else(|| called(param));
@@ -204,6 +207,13 @@ impl<'a> Carrier<'a> {
                 _ => return carry(sources, Some(computation.run), Fit::default()),
             }
         }
+        let is_converted =
+            self.computations.iter().any(|it| it.to == name && it.params.iter().any(|(param, _)| *param == name));
+        if is_converted && same.is_some_and(|same| self.fit(same, wanted).is_changed) {
+            return Err(format!(
+                "no rule for {what} takes exactly the type that is stored and gives the present one; add one to `{owner}`"
+            ));
+        }
         let renamed = || self.renames.iter().filter(|(to, _)| *to == name).find_map(|(_, from)| called(from));
         match same.or_else(renamed) {
             Some(source) => carry(vec![source], None, self.fit(source, wanted)),
@@ -211,7 +221,7 @@ impl<'a> Carrier<'a> {
                 Err(format!("{what} is not stored; keep the loop or expression around the wait as it was"))
             }
             None if called(name).is_some() && !is_given_away => Err(format!(
-                "{what} is now bound differently, and may not be the one that is stored; if it is, add `upgrade({name} = {name})` to `{owner}`"
+                "{what} is now bound differently, and may not be the one that is stored; if it is, add `upgrade({name} = {name})` to `{owner}`, or rename it if that rule is already there"
             )),
             None => Err(format!(
                 "{what} is not stored; add `upgrade({name} = old_name)` or `upgrade({name} = || -> Type {{ .. }})` to `{owner}`"
@@ -226,7 +236,7 @@ impl<'a> Carrier<'a> {
         wanted: Binding,
         source: impl Fn(&str) -> Option<Binding<'b>>,
     ) -> Option<Vec<Binding<'b>>> {
-        self.rule_types.compare(&rule.output, self.new_types, wanted.ty?).misfit.is_none().then_some(())?;
+        self.rule_types.compare(&rule.output, self.new_types, wanted.ty?).is_changed.not().then_some(())?;
         let sources = rule.params.iter().map(|(name, ty)| {
             let stored = source(name)?;
             let fit = self.old_types.compare(stored.ty?, &self.rule_types, ty);

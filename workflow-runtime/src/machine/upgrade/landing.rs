@@ -1,10 +1,10 @@
 //! What has to be done for a thread at each old place, or why it cannot go on.
 
 use super::carry::{Binding, Carrier, Carry, Reading, Slot, arguments, counterpart, variables};
-use super::order::{Order, Shift};
-use super::pairing::{Pairing, pair, rule_name};
+use super::order::{Order, Shift, Side};
+use super::pairing::{Pairing, marked_name, pair, rule_name};
 use super::shape::{Outline, Place, Shape, names, plain};
-use crate::machine::program::{Code, Program, SiteKind};
+use crate::machine::program::{Code, Program, RuleKind, SiteKind};
 use crate::value::{DataDef, Name, Value};
 
 /// How the threads of one process go on.
@@ -18,6 +18,7 @@ pub(super) struct Route {
 pub(super) struct Landing {
     /// The new name of each place that is kept, by its old one. Those that are missing are withdrawn.
     pub kept: Vec<(Name, Name)>,
+    pub withdraws: bool,
     /// Sites that are to be armed.
     pub new_waits: Vec<u32>,
     /// Constructs that are now around it, outermost first.
@@ -46,11 +47,11 @@ pub(super) struct Loop {
     pub columns: Columns,
 }
 
-/// What the new code keeps of each item, by its position among what the old code kept.
+/// What the old code kept of each item, and what the new code keeps.
 #[derive(Clone)]
 pub(super) struct Columns {
-    old_width: usize,
-    pub picks: Vec<(usize, Reading)>,
+    stored: Vec<Name>,
+    pub picks: Vec<Carry>,
 }
 
 impl Columns {
@@ -58,9 +59,10 @@ impl Columns {
     pub fn project(&self, items: &Value, mut offset: usize, count: usize) -> Result<(Value, usize), String> {
         let mut bytes = Vec::new();
         for _ in 0..count {
-            let item = items.read_run(&mut offset, self.old_width).map_err(|error| error.to_string())?;
-            for (column, reading) in &self.picks {
-                bytes.extend_from_slice(reading.read(&item[*column])?.bytes());
+            let item = items.read_run(&mut offset, self.stored.len()).map_err(|error| error.to_string())?;
+            let stored = |slot: &Slot| Some(item[self.stored.iter().position(|name| *name == slot.name)?].clone());
+            for carry in &self.picks {
+                bytes.extend_from_slice(carry.value(stored)?.ok_or("an item is not whole")?.bytes());
             }
         }
         let list = Value::list(count * self.picks.len(), &bytes);
@@ -72,7 +74,7 @@ impl Columns {
 impl Landing {
     pub fn readings(&self) -> impl Iterator<Item = &Reading> {
         let columns = self.values.loops.iter().map(|it| &it.columns).chain(&self.item).flat_map(|it| &it.picks);
-        self.values.carries.iter().map(|it| &it.reading).chain(columns.map(|(_, it)| it)).chain(&self.results)
+        self.values.carries.iter().chain(columns).map(|it| &it.reading).chain(&self.results)
     }
 }
 
@@ -88,7 +90,7 @@ struct Router<'a> {
 
 impl Route {
     pub fn new(code: &Code, program: &Program, old: (&Shape, &Outline), new: (&Shape, &Outline)) -> Self {
-        let carrier = Carrier::new(&program.name, program.def.rules, &old.1.rules, &old.0.types, &new.0.types);
+        let carrier = Carrier::new(&program.name, program.def.rules, &old.1.rules, old.0, &new.0.types);
         let had_undos = old.0.processes.values().any(|outline| !outline.undos.is_empty());
         let (stored, wanted) = (arguments(&old.1.arguments), arguments(&new.1.arguments));
         let arguments = carrier.carry_arguments(program.def.params, &wanted, &stored);
@@ -98,7 +100,34 @@ impl Route {
     }
 }
 
+pub(super) fn how_to_accept(outline: &Outline, place: usize, process: &str) -> String {
+    format!("if that is right, add `upgrade(accept(\"{}\"))` to `{process}`", marked_name(outline, place))
+}
+
 impl Router<'_> {
+    fn is_accepted(&self, place: usize) -> bool {
+        let mut rules = self.program.def.rules.iter().filter(|rule| !self.old.outline.rules.contains(rule.text));
+        rules.any(|rule| matches!(rule.kind, RuleKind::Accept(wait) if wait == marked_name(self.old.outline, place)))
+    }
+
+    /// A wait that has changed arms of a choice is probably another wait of the same name.
+    fn check_what_follows(&self, from: usize, to: usize) -> Result<(), String> {
+        let others = (0..self.pairs.len()).filter(|&other| self.from(other).is_wait() && self.from(from).is_wait());
+        for (other, counterpart) in others.filter_map(|other| Some((other, self.pairs[other].kept()?))) {
+            let change = match (self.old.side(from, other), self.new.side(to, counterpart)) {
+                (Some(Side::After), None) => "no longer follows it",
+                (None, Some(Side::After)) => "was an alternative to it, and now follows it",
+                _ => continue,
+            };
+            return Err(format!(
+                "`{}` {change}; {}",
+                self.from(other).name,
+                how_to_accept(self.old.outline, from, &self.program.name)
+            ));
+        }
+        Ok(())
+    }
+
     fn from(&self, place: usize) -> &Place {
         &self.old.outline.waits[place]
     }
@@ -150,20 +179,24 @@ impl Router<'_> {
             return Err(format!("the arms of its `race!` are no longer in one; {}", self.or_redirect(place)));
         }
         let kept: Vec<_> = group.iter().filter_map(|&member| Some((member, self.pairs[member].kept()?))).collect();
-        let is_vouched_for = group.iter().any(|&member| !matches!(self.pairs[member], Pairing::Found(_)));
+        let is_accepted = group.iter().any(|&member| self.is_accepted(member));
+        if !is_accepted {
+            kept.iter().try_for_each(|&(from, to)| self.check_what_follows(from, to))?;
+        }
         let new_waits = new_group.iter().filter(|&&it| kept.iter().all(|(_, kept)| *kept != it));
         let shifts = kept.iter().filter(|(from, _)| self.from(*from).is_wait());
         let shifts = shifts.map(|&(from, to)| Shift::between(&self.old, from, &self.new, to));
         let mut landing = Landing {
             kept: kept.iter().map(|&(from, to)| ((*self.from(from).name).into(), (*self.to(to).name).into())).collect(),
             new_waits: new_waits.map(|&it| self.site(it)).collect(),
-            shift: (!is_vouched_for).then(|| shifts.fold(Shift::default(), |sum, shift| sum.plus(&shift))),
+            withdraws: kept.len() < group.len(),
+            shift: (!is_accepted).then(|| shifts.fold(Shift::default(), |sum, shift| sum.plus(&shift))),
             ..Landing::default()
         };
         if self.from(place).is == "exit" {
             return Ok(landing);
         }
-        landing.wrappers = self.wrappers(place, target, is_vouched_for)?;
+        landing.wrappers = self.wrappers(place, target, is_accepted || kept.is_empty())?;
         let triggers = landing.wrappers.iter().filter_map(|&it| self.program.trigger(it));
         let mut needed = Vec::new();
         for site in triggers.chain(landing.new_waits.iter().copied()).map(|site| self.program.site(site)) {
@@ -217,9 +250,8 @@ impl Router<'_> {
             }
             if self.had_undos && !is_vouched_for && self.may_undo(construct) {
                 return Err(format!(
-                    "undos that are already registered would not run when the new `{around}` is cancelled; if that is \
-                     right, add `upgrade(wait(\"{}\" => \"{name}\"))`",
-                    rule_name(self.old.outline, place)
+                    "undos that are already registered would not run when the new `{around}` is cancelled; {}",
+                    how_to_accept(self.old.outline, place, &self.program.name)
                 ));
             }
         }
@@ -282,14 +314,9 @@ impl Router<'_> {
 
     fn columns(&self, old: &str, new: &str) -> Result<Columns, String> {
         let (stored, wanted) = (variables(self.old.outline, old), variables(self.new.outline, new));
-        let picks = wanted.iter().filter_map(|it| Some((it, self.data(it.name)?))).map(|(&variable, data)| {
-            let name = plain(variable.name);
-            let column = self.carrier.column(name, &stored).ok_or_else(|| {
-                format!("the loop has not stored `{name}` for its items; if it was renamed, add `upgrade({name} = old_name)`")
-            })?;
-            Ok((column, Reading::new(format!("the loop's `{name}`"), data, self.carrier.fit(stored[column], variable), "")))
-        });
-        Ok(Columns { old_width: stored.len(), picks: picks.collect::<Result<_, String>>()? })
+        let picks = wanted.iter().filter_map(|&it| Some(self.carrier.carry(it, self.data(it.name)?, &wanted, &stored)));
+        let picks = picks.collect::<Result<_, _>>().map_err(|reason| format!("for the items of its loop, {reason}"))?;
+        Ok(Columns { stored: stored.iter().map(|it| it.name.into()).collect(), picks })
     }
 
     fn results(&self, place: usize, target: usize) -> Result<Vec<Reading>, String> {

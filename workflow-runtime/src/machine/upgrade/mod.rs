@@ -102,7 +102,7 @@ fn call_route(code: &Code, title: &str, old: &Signature, old_shape: &Shape, root
     let result = Reading::new(what, data, old_shape.types.compare(&old.gives, &types, &gives), "");
     let Target::Step(step) = target else { return Some(CallRoute { arguments: Ok(Vec::new()), result }) };
     let new = Signature::of_step(step, &mut types);
-    let carrier = Carrier::new(name, step.rules, &old.rules, &old_shape.types, &types);
+    let carrier = Carrier::new(name, step.rules, &old.rules, old_shape, &types);
     let (stored, wanted) = (arguments(&old.takes), arguments(&new.takes));
     Some(CallRoute { arguments: carrier.carry_arguments(step.params, &wanted, &stored), result })
 }
@@ -165,16 +165,13 @@ impl Upgrade {
     /// Whether its instances can stay as they are until something wakes them: all would go on, with nothing to arm.
     pub fn can_wait(&self) -> bool {
         let mut landings = self.routes.values().flat_map(|route| route.landings.iter().flatten());
-        let is_quiet = landings.all(|it| it.new_waits.is_empty() && it.wrappers.is_empty() && it.shift.is_some());
+        let is_quiet = landings.all(|it| it.new_waits.is_empty() && it.wrappers.is_empty() && !it.withdraws);
         is_quiet && self.obstacles().is_empty()
     }
 
     fn crossing(&self, process: &str, place: usize, shift: &Shift) -> Option<String> {
-        let outline = &self.old.processes[process];
-        let (from, name) = (pairing::rule_name(outline, place), &outline.waits[place].name);
-        let to = if from == *name { name } else { "name" };
-        let confirm = format!("if that is right, add `upgrade(wait(\"{from}\" => \"{to}\"))` to `{process}`");
-        shift.crossing().map(|crossing| format!("{crossing}; {confirm}"))
+        let crossing = shift.crossing()?;
+        Some(format!("{crossing}; {}", landing::how_to_accept(&self.old.processes[process], place, process)))
     }
 }
 

@@ -25,11 +25,17 @@ impl<'a> Order<'a> {
     pub fn new(shape: &'a Shape, outline: &'a Outline) -> Self {
         let arms =
             outline.waits.iter().map(|place| place.arms.split(' ').filter_map(|arm| arm.split_once('.')).collect());
+        // Two calls of one step can change places too, so each also counts as it is written.
+        let effects = outline.waits.iter().map(|place| {
+            let mut effects = shape.effects(place);
+            effects.extend((!effects.is_empty() || place.is == "shared data").then(|| place.call()));
+            effects
+        });
         Self {
             outline,
             chains: (0..outline.waits.len()).map(|place| outline.chain(place)).collect(),
             arms: arms.collect(),
-            effects: outline.waits.iter().map(|place| shape.effects(place)).collect(),
+            effects: effects.collect(),
         }
     }
 
@@ -66,6 +72,10 @@ impl Shift {
     pub fn between(old: &Order, from: usize, new: &Order, to: usize) -> Self {
         let mut counts = BTreeMap::<&str, [i32; 3]>::new();
         for (order, place, sign) in [(old, from, -1), (new, to, 1)] {
+            for (waits, action) in &order.outline.actions {
+                counts.entry(action).or_default()[if *waits <= place { Side::Before } else { Side::After } as usize] +=
+                    sign;
+            }
             for (other, effects) in order.effects.iter().enumerate() {
                 let Some(side) = order.side(place, other) else { continue };
                 for effect in effects {

@@ -9,7 +9,7 @@ use crate::machine::program::{RuleDef, RuleKind};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pairing {
     Found(usize),
-    /// A rule says so, and vouches for whatever has moved across it.
+    /// A rule says so.
     Declared(usize),
     /// A rule gives it up, and sends its instances there.
     Redirected(usize),
@@ -38,8 +38,12 @@ pub(super) fn is_repeated(outline: &Outline, place: usize) -> bool {
 
 /// What a rule must call an old place. The same number means another wait in another shape.
 pub(super) fn rule_name(outline: &Outline, place: usize) -> String {
-    let name = &outline.waits[place].name;
-    if is_repeated(outline, place) { format!("{name}@{}", outline.mark()) } else { name.clone() }
+    if is_repeated(outline, place) { marked_name(outline, place) } else { outline.waits[place].name.clone() }
+}
+
+/// What an `accept` rule must call an old place. It vouches for one edit, and so for one shape.
+pub(super) fn marked_name(outline: &Outline, place: usize) -> String {
+    format!("{}@{}", outline.waits[place].name, outline.mark())
 }
 
 /// For each old place.
@@ -87,7 +91,13 @@ fn pair_by_name(old: &Order, new: &Order, pairs: &mut [Pairing]) {
     }
     for (olds, news) in groups.values() {
         if let ([source], [target]) = (&olds[..], &news[..]) {
-            pairs[*source] = Pairing::Found(*target);
+            let (from, to) = (&old.outline.waits[*source], &new.outline.waits[*target]);
+            let stands_in = |outline: &Outline, place: &Place| {
+                outline.waits.iter().any(|it| it.is == place.is && it.call() == place.call())
+            };
+            // It may have been given a name, while a new wait has taken its old one.
+            let has_moved = from.call() != to.call() && (stands_in(new.outline, from) || stands_in(old.outline, to));
+            pairs[*source] = if has_moved { Pairing::InDoubt } else { Pairing::Found(*target) };
         }
     }
     let anchors = pairs.iter().enumerate().filter(|(index, _)| old.outline.waits[*index].is_wait());

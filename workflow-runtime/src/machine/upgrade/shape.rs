@@ -14,6 +14,9 @@ pub(crate) struct Shape {
     /// Steps, tasks, children and events, under what a wait for them is called.
     pub(super) calls: BTreeMap<String, Signature>,
     pub(super) types: Types,
+    /// It came into use after the running build's, which is therefore a rollback.
+    #[serde(skip)]
+    pub is_newer: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,6 +28,9 @@ pub(super) struct Outline {
     pub variables: BTreeMap<String, Variable>,
     /// In the order of the source.
     pub waits: Vec<Place>,
+    /// Each `on_undo` and `spawn` as written, after how many of the waits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<(usize, String)>,
     /// The steps that it gives to `on_undo`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub undos: BTreeSet<String>,
@@ -152,6 +158,11 @@ impl Place {
         !self.is_construct() && self.is != "exit"
     }
 
+    /// As written, without the name that it is given.
+    pub fn call(&self) -> &str {
+        self.source.split(".named(").next().unwrap_or_default()
+    }
+
     pub fn callee(&self) -> Option<&str> {
         self.is.strip_prefix("process ")
     }
@@ -181,6 +192,14 @@ impl Outline {
         });
         Self {
             arguments,
+            actions: program
+                .def
+                .actions
+                .iter()
+                .map(|&(sites, text)| {
+                    (sites - triggers.iter().filter(|&&it| (it as usize) < sites).count(), text.to_owned())
+                })
+                .collect(),
             variables: variables.collect(),
             waits: sites.map(|(_, site)| Place::of(program, site)).collect(),
             undos: program.unawaited.iter().filter(|it| matches!(it, Target::Step(_))).map(Target::name).collect(),
@@ -211,7 +230,12 @@ impl Outline {
 
     /// Stands for the numbering of its waits, which is all that gives a name like `audit#2` its meaning.
     pub fn mark(&self) -> String {
-        let waits: Vec<_> = self.waits.iter().map(|it| format!("{} {} {}", it.name, it.source, it.under)).collect();
+        let waits: Vec<_> = self
+            .waits
+            .iter()
+            .map(|it| format!("{} {} {}", it.name, it.source, it.under))
+            .chain(self.actions.iter().map(|(at, text)| format!("{at} {text}")))
+            .collect();
         format!("{:06x}", crate::lang::name_id(&waits.join("\n")) >> 40)
     }
 }
@@ -225,7 +249,8 @@ impl Signature {
 
 impl Shape {
     pub fn of(code: &Code, root: &Program) -> Self {
-        let mut shape = Self { processes: BTreeMap::new(), calls: BTreeMap::new(), types: Types::default() };
+        let mut shape =
+            Self { processes: BTreeMap::new(), calls: BTreeMap::new(), types: Types::default(), is_newer: false };
         for program in code.inlined(root) {
             shape.processes.insert(program.name.to_string(), Outline::of(program, &mut shape.types));
             for target in program.targets() {
