@@ -225,3 +225,21 @@ async fn terminate_ends_at_once_and_a_late_result_goes_only_to_the_history() {
     assert_eq!((status(&running).await, count(&running, EntryKind::StepSucceeded).await), (Status::Terminated, 1));
     assert!(test.tasks(TaskFilter::default()).await.unwrap().is_empty());
 }
+
+#[tokio::test]
+async fn a_cancel_waits_for_the_retry_of_an_uncertain_step() {
+    #[step]
+    async fn pay(#[inject] cx: &StepContext) -> Result<u32, Failure> {
+        if cx.attempt() == 1 { Err(Failure::uncertain("connection reset")) } else { Ok(7) }
+    }
+    #[process]
+    async fn paying() -> Option<u32> {
+        cancel_on!(event::<Stop>(), { pay().await.ok() }).ok().flatten()
+    }
+    let (test, _) = set_up::<paying>().await;
+    let handle = test.start("i", paying()).await.unwrap();
+    test.idle().await.unwrap();
+    handle.send(Stop).await.unwrap();
+    test.advance(minutes(1)).await.unwrap();
+    assert_eq!(handle.result().await.unwrap(), Some(7));
+}

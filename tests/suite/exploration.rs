@@ -16,7 +16,7 @@ struct Count;
 #[step(external)]
 async fn book(seat: u32) -> anyhow::Result<()>;
 
-#[step(concurrency = 1, hold_after = seconds(2))]
+#[step(concurrency = 1, hold_after = seconds(2), timeout = Duration::from_millis(10))]
 async fn release(seat: u32) -> anyhow::Result<()> {
     anyhow::bail!("exploration ran a step's body for seat {seat}")
 }

@@ -9,6 +9,7 @@ mod diagnostics;
 mod differential;
 mod events;
 mod exploration;
+mod exploration_model;
 mod external;
 mod flow_control;
 mod held;

@@ -31,6 +31,12 @@ impl Failure {
         Self { message: clipped(message.to_string()), permanent: false, in_doubt: false, step: None }
     }
 
+    /// An error after which the effect may have happened, such as a connection that broke before the reply. It counts
+    /// as a timeout does: a cancel waits for a retry to answer, and [`in_doubt`](Self::in_doubt) is true.
+    pub fn uncertain(message: impl fmt::Display) -> Self {
+        Self { in_doubt: true, ..Self::retryable(message) }
+    }
+
     /// What went wrong in the last attempt, with its causes.
     pub fn message(&self) -> &str {
         &self.message
@@ -46,7 +52,7 @@ impl Failure {
         self.permanent
     }
 
-    /// Whether the effect may have happened: some attempt crashed, timed out or panicked.
+    /// Whether the effect may have happened: some attempt crashed, timed out, panicked or was [`uncertain`](Self::uncertain).
     pub fn in_doubt(&self) -> bool {
         self.in_doubt
     }

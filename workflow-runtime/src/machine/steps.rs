@@ -175,7 +175,7 @@ impl Turn<'_> {
                 return self.finish_step(token, name, Some(attempt), value.in_variant("Ok"));
             }
             _ if step.attempt != attempt || step.is_between_attempts() => return,
-            StepOutcome::Failed(failure) => (failure.clone(), false),
+            StepOutcome::Failed(failure) => (failure.clone(), failure.in_doubt() && !failure.is_permanent()),
             StepOutcome::Unknown(reason) => (Failure::retryable(reason), true),
         };
         let in_doubt = step.in_doubt || unanswered;

@@ -37,6 +37,12 @@ pub(super) enum Action {
         outcome: StepOutcome,
         is_fault: bool,
     },
+    /// Time passes until the attempt is cut off.
+    TimeOut {
+        token: Token,
+        attempt: u32,
+        at: Time,
+    },
 }
 
 pub(super) struct Move {
@@ -211,8 +217,13 @@ impl Moves<'_> {
                 self.add(format_args!("{name} {verb}"), args, end(None, outcome, true));
             }
         }
+        // Only `hold_after` can tell this from an attempt that is cut off at once.
+        if let Some(timeout) = call.telling_timeout.filter(|_| may_fault) {
+            let action = Action::TimeOut { token, attempt, at: self.world.now.after(timeout) };
+            self.add(format_args!("{name} runs until its timeout"), args, action);
+        }
         // It heeds the cancel, or had not begun. Neither is a fault.
-        if cancelled && call.result.is_none() {
+        if cancelled && call.result.is_none() && !call.is_in_doubt {
             let outcome = StepOutcome::Failed(Failure::retryable("it was cancelled"));
             self.add(format_args!("{name} stops for the cancel"), args, end(None, outcome, false));
         }
@@ -232,7 +243,10 @@ impl Moves<'_> {
     }
 
     fn add_time(&mut self, instance: &Instance) {
-        let Some(deadline) = self.world.next_deadline(instance) else { return };
+        // The store answers for shared data in the very commit that asks.
+        let Some(deadline) = self.world.next_deadline(instance).filter(|_| self.world.data_answers.is_empty()) else {
+            return;
+        };
         let comment = format!("after {}", in_words(deadline.since(self.world.now)));
         self.add("the next deadline comes", &comment, Action::Reach(deadline));
         // A back-off is too short for its last moment to be worth a state.

@@ -1,7 +1,8 @@
 //! One state of an exploration: the stored instance and everything around it, and what a move does to them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -10,7 +11,9 @@ use super::moves::Action;
 use super::tables::{self, Tables};
 use crate::ProcessContext;
 use crate::machine::probe::Senses;
-use crate::machine::{Accepted, Code, Command, Datum, Effects, End, Fault, Input, Instance, Stored, Token, Wait};
+use crate::machine::{
+    Accepted, Code, Command, Datum, Effects, End, Fault, Input, Instance, StepOutcome, Stored, Token, Wait,
+};
 use crate::testing::START;
 use crate::time::Time;
 use crate::value::{Name, Value, write_record};
@@ -60,6 +63,8 @@ pub(super) struct Facts {
     /// Events that were taken and have no reply yet, by the number that their `Reply` holds.
     questions: BTreeMap<u64, Name>,
     pub replies: Vec<(Name, Value)>,
+    /// Those that the process chose itself.
+    child_ids: BTreeSet<Name>,
 }
 
 /// A call of a step, as the system behind the step knows it by its idempotency key.
@@ -72,6 +77,10 @@ pub(super) struct Call {
     /// The running attempt had the effect, so it cannot report a failure.
     pub is_replying: bool,
     is_running: bool,
+    /// An attempt has not answered, and may still take effect.
+    pub is_in_doubt: bool,
+    /// Its timeout, if it has a `hold_after`.
+    pub telling_timeout: Option<Duration>,
 }
 
 /// A value that the store keeps apart would be written as its part's number.
@@ -107,10 +116,10 @@ impl World {
         let horizon = Time(self.now.0 - i64::from(self.is_last_moment));
         self.tables.expire(horizon);
         let input = input.map(|input| self.accept(input, horizon));
-        let context = ProcessContext::new(ID.into(), u128::MAX, self.now);
+        let context = ProcessContext::new(ID.into(), u128::MAX, horizon);
         let effects = instance.turn(setting.code, &context, input.as_slice(), horizon, setting.interrupt)?;
-        self.commit(setting, effects);
-        self.follow_calls(setting.plan, &instance);
+        self.commit(setting, effects, horizon)?;
+        self.follow_calls(setting, &instance);
         if self.end.is_some() {
             return Ok(None);
         }
@@ -177,6 +186,11 @@ impl World {
                 let effect = self.facts.abandoned.remove(*index);
                 self.facts.watched.push(effect);
             }
+            &Action::TimeOut { token, attempt, at } => {
+                (self.now, self.is_last_moment) = (at, false);
+                let outcome = StepOutcome::Unknown("it timed out".to_owned());
+                return self.act(plan, &Action::EndAttempt { token, attempt, effect: None, outcome, is_fault: true });
+            }
             Action::EndAttempt { token, attempt, effect, outcome, is_fault } => {
                 self.faults += u32::from(*is_fault);
                 if let Some(result) = effect {
@@ -184,6 +198,7 @@ impl World {
                 }
                 let call = self.calls.get_mut(token)?;
                 (call.is_running, call.is_replying) = (false, false);
+                call.is_in_doubt |= matches!(outcome, StepOutcome::Unknown(_));
                 let (name, outcome) = (call.name.clone(), outcome.clone());
                 return Some(Input::StepDone { token: *token, name, attempt: *attempt, outcome });
             }
@@ -207,7 +222,7 @@ impl World {
     }
 
     /// Does the store's part. Tasks, steps and children are read from the instance's open waits instead.
-    fn commit(&mut self, setting: Setting, effects: Effects) {
+    fn commit(&mut self, setting: Setting, effects: Effects, now: Time) -> Result<(), Fault> {
         let events = setting.code.program(setting.plan.process).map_or(&[][..], |program| &program.events);
         for taken in self.mailbox.extract_if(.., |event| event.seq.is_some_and(|seq| effects.consumed.contains(&seq))) {
             if let (Some(seq), Input::Event { name, .. }) = (taken.seq, taken.input)
@@ -222,21 +237,38 @@ impl World {
                     self.facts.replies.extend(self.facts.questions.remove(&seq).map(|name| (name, value)));
                 }
                 Command::Data { token, request } => {
-                    self.data_answers.push_back((token, request.name(), self.tables.apply(&request, self.now)));
+                    self.data_answers.push_back((token, request.name(), self.tables.apply(&request, now)));
+                }
+                Command::StartChild { start, .. }
+                    if !start.id.contains(&format!("{:x}", u128::MAX))
+                        && !self.facts.child_ids.insert(start.id.clone()) =>
+                {
+                    return Err(Fault(format!("a child cannot start, as the id `{}` is in use", start.id)));
                 }
                 _ => {}
             }
         }
         self.end = effects.end;
+        Ok(())
     }
 
-    fn follow_calls(&mut self, plan: &Plan, instance: &Instance) {
+    fn follow_calls(&mut self, Setting { plan, code, .. }: Setting, instance: &Instance) {
         let mut earlier = std::mem::take(&mut self.calls);
         for (arm, _) in instance.open_waits() {
             if let Wait::Step(step) = &arm.wait {
                 let call = earlier.remove(&arm.token).unwrap_or_else(|| {
                     let (name, args) = (step.name.clone(), whole(&step.args));
-                    Call { name, args, result: None, is_replying: false, is_running: false }
+                    let telling_timeout =
+                        code.steps.get(&*name).and_then(|step| step.policy.hold_after.and(Some(step.policy.timeout)));
+                    Call {
+                        name,
+                        args,
+                        result: None,
+                        is_replying: false,
+                        is_running: false,
+                        is_in_doubt: false,
+                        telling_timeout,
+                    }
                 });
                 self.calls.insert(arm.token, call);
             }
@@ -244,7 +276,8 @@ impl World {
         for launch in instance.running_steps() {
             self.calls.entry(launch.token).and_modify(|call| call.is_running = true);
         }
-        let abandoned = earlier.into_values().filter(|call| call.is_running && call.result.is_none());
+        let abandoned =
+            earlier.into_values().filter(|call| (call.is_running || call.is_in_doubt) && call.result.is_none());
         let watched = abandoned.filter(|call| plan.watched.contains(&*call.name));
         self.facts.abandoned.extend(watched.map(|call| (call.name, call.args)));
     }
