@@ -185,9 +185,9 @@ impl<'a> Carrier<'a> {
         if self.undone.contains(name) {
             return Err(format!("{what} was changed by a rule of newer code, which cannot be reversed"));
         }
-        let mut renames = self.renames.iter().filter(|(to, from)| to != from && [*to, *from].contains(&name));
+        let mut related = self.renames.iter().filter(|(to, from)| to != from && [*to, *from].contains(&name));
         if let Some((to, from)) =
-            renames.find(|(to, from)| called(to).is_some() && called(from).is_some() && !gives_away(to))
+            related.find(|(to, from)| called(to).is_some() && called(from).is_some() && !gives_away(to))
         {
             return Err(format!(
                 "both `{to}` and `{from}` are stored, so the rule `{to} = {from}` may not be meant for this instance; use a name that is new"
