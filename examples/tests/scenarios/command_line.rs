@@ -272,3 +272,18 @@ fn paging_gives_each_run_of_an_id_once() {
     }
     assert_eq!(page, json!([]));
 }
+
+#[test]
+fn a_dry_run_counts_instances_and_fails_for_a_build_that_would_hold_them() {
+    let shell = Shell::new();
+    for id in ["D-1", "D-2"] {
+        shell.ok(&["start", "dispute", id, "--file", DISPUTE]);
+    }
+    let forecast: Value = serde_json::from_str(&shell.ok(&["upgrade", "--dry-run", "--json"])).unwrap();
+    assert_eq!(
+        forecast,
+        json!([{ "process": "dispute", "is_outdated": false, "obstacle": null, "instances": 2, "example": "D-1" }])
+    );
+    let other = Shell(shell.0, env!("CARGO_BIN_EXE_orders"));
+    other.refuses(&["--db", "disputes.db", "upgrade", "--dry-run"], 1, "instances that this build would hold: 2");
+}
