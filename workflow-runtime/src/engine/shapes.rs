@@ -20,7 +20,10 @@ pub(super) struct Shapes {
     upgrades: HashMap<ShapeId, Result<Arc<Upgrade>, Obstacle>>,
 }
 
-fn shapes_of(code: &Code) -> HashMap<Name, (Shape, Vec<u8>)> {
+/// This build's shape of each process, with its stored form.
+type Ours = HashMap<Name, (Shape, Vec<u8>)>;
+
+fn shapes_of(code: &Code) -> Ours {
     let shapes = code.programs.iter().map(|program| (program.name.clone(), Shape::of(code, program)));
     shapes
         .map(|(name, shape)| {
@@ -31,22 +34,24 @@ fn shapes_of(code: &Code) -> HashMap<Name, (Shape, Vec<u8>)> {
 }
 
 impl Shapes {
-    fn new(code: &Code, ours: &HashMap<Name, (Shape, Vec<u8>)>, rows: &[ShapeRow]) -> Self {
-        let mut shapes = Self::default();
-        for ShapeRow { id, process, body } in rows {
-            let upgrade = match (code.program(process).zip(ours.get(process)), serde_json::from_slice::<Shape>(body)) {
-                (None, _) => Err(Obstacle::no_process(process)),
-                (_, Err(error)) => Err(Obstacle::new(process, None, format!("its shape cannot be read: {error}"))),
-                (Some((program, (new, new_body))), Ok(mut old)) => {
-                    old.is_newer =
-                        rows.iter().any(|row| row.id < *id && row.process == *process && row.body == *new_body);
-                    shapes.current.extend((new_body == body).then(|| (process.clone(), *id)));
-                    Ok(Arc::new(Upgrade::new(code, program, old, new)))
-                }
-            };
-            shapes.upgrades.insert(*id, upgrade);
-        }
-        shapes
+    /// Knows which of `rows` are this build's own, and has planned nothing yet.
+    fn new(ours: &Ours, rows: &[ShapeRow]) -> Self {
+        let current = rows.iter().filter(|row| ours.get(&row.process).is_some_and(|(_, body)| *body == row.body));
+        Self { current: current.map(|row| (row.process.clone(), row.id)).collect(), upgrades: HashMap::new() }
+    }
+
+    /// Works out how instances of a stored shape get to this build's.
+    fn plan(&mut self, code: &Code, ours: &Ours, row: &ShapeRow) -> &Result<Arc<Upgrade>, Obstacle> {
+        let ShapeRow { id, process, body } = row;
+        let upgrade = match (code.program(process).zip(ours.get(process)), serde_json::from_slice::<Shape>(body)) {
+            (None, _) => Err(Obstacle::no_process(process)),
+            (_, Err(error)) => Err(Obstacle::new(process, None, format!("its shape cannot be read: {error}"))),
+            (Some((program, (new, _))), Ok(mut old)) => {
+                old.is_newer = self.current.get(process).is_some_and(|current| current < id);
+                Ok(Arc::new(Upgrade::new(code, program, old, new)))
+            }
+        };
+        self.upgrades.entry(*id).or_insert(upgrade)
     }
 
     /// Stores this build's shapes, and wakes the instances that have something to arm or may have to be held.
@@ -54,11 +59,11 @@ impl Shapes {
         let ours = shapes_of(code);
         let rows =
             store.add_shapes(ours.iter().map(|(process, (_, body))| (process.clone(), body.clone())).collect()).await?;
-        let shapes = Self::new(code, &ours, &rows);
-        let successors = rows.iter().map(|row| Successor {
-            of: row.id,
-            is: shapes.current.get(&row.process).copied().unwrap_or(0),
-            wakes: !shapes.upgrades[&row.id].as_ref().is_ok_and(|upgrade| upgrade.can_wait()),
+        let mut shapes = Self::new(&ours, &rows);
+        let successors = rows.iter().map(|row| {
+            let is = shapes.current.get(&row.process).copied().unwrap_or(0);
+            let wakes = is != row.id && !shapes.plan(code, &ours, row).as_ref().is_ok_and(|upgrade| upgrade.can_wait());
+            Successor { of: row.id, is, wakes }
         });
         let queued =
             code.steps.values().filter(|step| step.policy.is_queued()).map(|step| (step.def.name, step.policy));
@@ -109,7 +114,12 @@ impl Engine {
     /// call it on a [client](crate::Builder::connect) of the live database before a deploy.
     pub async fn upgrade_dry_run(&self) -> Result<Vec<UpgradeForecast>, Error> {
         let (code, store) = (&self.shared.code, &self.shared.store);
-        let shapes = Shapes::new(code, &shapes_of(code), &store.shapes().await?);
+        let (ours, rows) = (shapes_of(code), store.shapes().await?);
+        let mut shapes = Shapes::new(&ours, &rows);
+        // This build's own too: a type can change in ways that no shape shows.
+        for row in &rows {
+            shapes.plan(code, &ours, row);
+        }
         let (mut forecasts, mut after) = (BTreeMap::new(), 0);
         loop {
             let page = store.open_instances(after, PAGE).await?;

@@ -56,8 +56,7 @@ impl ShapeFiles {
         let mut text = String::new();
         for (path, shapes) in self.files()? {
             let count = shapes.len();
-            for (number, shape) in (1..).zip(shapes) {
-                let obstacles = self.obstacles_of(&path, shape);
+            for (number, obstacles) in (1..).zip(self.obstacles_of(&path, shapes)) {
                 if !obstacles.is_empty() {
                     let _ = writeln!(text, "\nshape {number} of {count} in `{}`:", path.display());
                     text.extend(obstacles.iter().map(|obstacle| format!("- {obstacle}\n")));
@@ -84,7 +83,7 @@ impl ShapeFiles {
     pub fn obstacles(&self) -> io::Result<Vec<Obstacle>> {
         let mut obstacles = BTreeSet::new();
         for (path, shapes) in self.files()? {
-            obstacles.extend(shapes.into_iter().flat_map(|shape| self.obstacles_of(&path, shape)));
+            obstacles.extend(self.obstacles_of(&path, shapes).into_iter().flatten());
         }
         Ok(obstacles.into_iter().collect())
     }
@@ -98,12 +97,18 @@ impl ShapeFiles {
         Ok(())
     }
 
-    fn obstacles_of(&self, path: &Path, old: Shape) -> BTreeSet<Obstacle> {
+    /// For each shape of one file.
+    fn obstacles_of(&self, path: &Path, mut shapes: Vec<Shape>) -> Vec<BTreeSet<Obstacle>> {
         let process = path.file_stem().unwrap_or_default().to_string_lossy();
-        match self.code.program(&process) {
-            Some(program) => Upgrade::new(&self.code, program, old, &Shape::of(&self.code, program)).obstacles(),
-            None => [Obstacle::no_process(&process)].into(),
+        let Some(program) = self.code.program(&process) else {
+            return vec![[Obstacle::no_process(&process)].into(); shapes.len()];
+        };
+        let present = Shape::of(&self.code, program);
+        let written = present.to_json();
+        for later in shapes.iter_mut().skip_while(|shape| shape.to_json() != written).skip(1) {
+            later.is_newer = true;
         }
+        shapes.into_iter().map(|old| Upgrade::new(&self.code, program, old, &present).obstacles()).collect()
     }
 
     /// The files that lack the present shape, as they should be.
@@ -127,15 +132,7 @@ impl ShapeFiles {
         let entries = fs::read_dir(&self.folder).map_err(|error| at(&self.folder, error))?;
         let paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<BTreeSet<_>>>()?;
         let paths = paths.into_iter().filter(|path| path.extension().is_some_and(|it| it == "json"));
-        let files = paths.map(|path| {
-            let (mut shapes, program) =
-                (read(&path)?, self.code.program(&path.file_stem().unwrap_or_default().to_string_lossy()));
-            let present = program.map(|program| Shape::of(&self.code, program).to_json());
-            let later = shapes.iter_mut().skip_while(|shape| Some(shape.to_json()) != present).skip(1);
-            later.for_each(|shape| shape.is_newer = true);
-            Ok((path, shapes))
-        });
-        files.collect()
+        paths.map(|path| read(&path).map(|shapes| (path, shapes))).collect()
     }
 }
 

@@ -7,6 +7,17 @@ use super::shape::{Outline, Shape, plain};
 use crate::machine::program::{Compute, Param, RuleDef, RuleKind};
 use crate::value::{DataDef, Fit, Name, Type, Types, Value, ValueError};
 
+/// The rules that the old code, which listed `past`, did not have yet.
+pub(super) fn new_rules(rules: &[RuleDef], past: &BTreeSet<String>) -> impl Iterator<Item = RuleKind> {
+    rules.iter().filter(|rule| !past.contains(rule.text)).map(|rule| rule.kind)
+}
+
+/// A panic in the user's closure is one more way for it to fail.
+pub(super) fn run_rule(compute: Compute, values: &[Value]) -> Result<Value, ValueError> {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| compute(values)));
+    outcome.unwrap_or_else(|panic| Err(ValueError::new(crate::failure::panic_message(&*panic))))
+}
+
 /// A variable or argument, and what is known of it.
 #[derive(Clone, Copy)]
 pub(super) struct Binding<'a> {
@@ -88,9 +99,7 @@ impl Carry {
     pub fn value(&self, stored: impl Fn(&Slot) -> Option<Value>) -> Result<Option<Value>, String> {
         let Some(values) = self.from.iter().map(stored).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let computed = self.compute.map(|compute| {
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| compute(&values)));
-            let outcome = outcome.unwrap_or_else(|panic| Err(ValueError::new(crate::failure::panic_message(&*panic))));
-            outcome.map_err(|error| format!("the rule for {} failed: {error}", self.reading.what))
+            run_rule(compute, &values).map_err(|error| format!("the rule for {} failed: {error}", self.reading.what))
         });
         self.reading.read(&computed.unwrap_or_else(|| Ok(values[0].clone()))?).map(Some)
     }
@@ -141,8 +150,8 @@ impl<'a> Carrier<'a> {
         let undone = lacking.filter_map(|text| text.split_once(" = ")).filter(|(to, from)| to != from);
         let undone = undone.map(|(to, _)| to.to_owned()).collect();
         let (mut renames, mut computations, mut rule_types) = (Vec::new(), Vec::new(), Types::default());
-        for rule in rules.iter().filter(|rule| !past.contains(rule.text)) {
-            match rule.kind {
+        for rule in new_rules(rules, past) {
+            match rule {
                 RuleKind::Rename { to, from } => renames.push((to, from)),
                 RuleKind::Compute { to, params, output, run } => {
                     let params = params.iter().map(|Param { name, data }| (*name, rule_types.add(*data))).collect();

@@ -1,6 +1,6 @@
 //! What has to be done for a thread at each old place, or why it cannot go on.
 
-use super::carry::{Binding, Carrier, Carry, Reading, Slot, arguments, counterpart, variables};
+use super::carry::{Binding, Carrier, Carry, Reading, Slot, arguments, counterpart, new_rules, variables};
 use super::order::{Order, Shift, Side};
 use super::pairing::{Pairing, marked_name, pair, rule_name};
 use super::shape::{Outline, Place, Shape, names, plain};
@@ -106,8 +106,8 @@ pub(super) fn how_to_accept(outline: &Outline, place: usize, process: &str) -> S
 
 impl Router<'_> {
     fn is_accepted(&self, place: usize) -> bool {
-        let mut rules = self.program.def.rules.iter().filter(|rule| !self.old.outline.rules.contains(rule.text));
-        rules.any(|rule| matches!(rule.kind, RuleKind::Accept(wait) if wait == marked_name(self.old.outline, place)))
+        let mut rules = new_rules(self.program.def.rules, &self.old.outline.rules);
+        rules.any(|rule| matches!(rule, RuleKind::Accept(wait) if wait == marked_name(self.old.outline, place)))
     }
 
     /// A wait that has changed arms of a choice is probably another wait of the same name.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::carry::new_rules;
 use super::order::{Order, Side};
 use super::shape::{Outline, Place, plain};
 use crate::machine::program::{RuleDef, RuleKind};
@@ -56,10 +57,10 @@ pub(super) fn pair(old: &Order, new: &Order, rules: &[RuleDef]) -> Vec<Pairing> 
         let source = old.outline.find(from.split('@').next()?).filter(|&it| rule_name(old.outline, it) == from)?;
         Some((source, new.outline.find(to).filter(|&it| !is_repeated(new.outline, it))?))
     };
-    let rules = || rules.iter().filter(|rule| !old.outline.rules.contains(rule.text));
+    let rules = || new_rules(rules, &old.outline.rules);
     let mut pairs = vec![Pairing::Gone; olds.len()];
     for rule in rules() {
-        if let RuleKind::Wait { from, to } = rule.kind
+        if let RuleKind::Wait { from, to } = rule
             && let Some((source, target)) = ends(from, to)
             && olds[source].is == news[target].is
         {
@@ -68,7 +69,7 @@ pub(super) fn pair(old: &Order, new: &Order, rules: &[RuleDef]) -> Vec<Pairing> 
     }
     pair_by_name(old, new, &mut pairs);
     for rule in rules() {
-        if let RuleKind::Redirect { from, to } = rule.kind
+        if let RuleKind::Redirect { from, to } = rule
             && let Some((source, target)) = ends(from, to)
             && news[target].is_wait()
         {

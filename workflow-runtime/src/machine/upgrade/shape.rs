@@ -179,9 +179,7 @@ fn typed(params: &[Param], types: &mut Types) -> BTreeMap<String, Type> {
 
 impl Outline {
     fn of(program: &Program, types: &mut Types) -> Self {
-        let triggers: BTreeSet<_> = (program.sites.iter())
-            .filter_map(|it| if let SiteKind::CancelOn { trigger, .. } = it.def.kind { Some(trigger) } else { None })
-            .collect();
+        let triggers: BTreeSet<_> = (0..).zip(&program.sites).filter_map(|(site, _)| program.trigger(site)).collect();
         let sites = (0..).zip(&program.sites).filter(|(index, _)| !triggers.contains(index));
         let arguments = typed(program.def.params, types);
         let stored =

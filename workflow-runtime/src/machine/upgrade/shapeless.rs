@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Obstacle;
+use super::carry::run_rule;
 use crate::machine::Threads;
 use crate::machine::program::{Param, Program, RuleDef, RuleKind};
 use crate::machine::thread::ROOT;
@@ -20,7 +21,7 @@ pub(super) fn adopted(
             RuleKind::Rename { to, from } if to == param.name => stored.get(from).cloned(),
             RuleKind::Compute { to, params, run, .. } if to == param.name => {
                 let values = params.iter().map(|it| stored.get(it.name).cloned()).collect::<Option<Vec<_>>>()?;
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(&values))).ok()?.ok()
+                run_rule(run, &values).ok()
             }
             _ => None,
         });

@@ -31,7 +31,7 @@ pub fn set_successors(db: &Connection, successors: &[Successor], now: Time) -> R
     for Successor { of, is, wakes } in successors {
         let is_news =
             db.execute("UPDATE wf_shapes SET successor = ?2 WHERE id = ?1 AND successor IS NOT ?2", [of, is])? > 0;
-        woken.extend((is_news && *wakes && of != is).then(|| of.to_string()));
+        woken.extend((is_news && *wakes).then(|| of.to_string()));
     }
     if !woken.is_empty() {
         let sql = format!(
